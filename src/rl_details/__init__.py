@@ -1,0 +1,16 @@
+"""Do small implementation details of reinforcement learning matter? The math, in NumPy."""
+
+from rl_details import stats
+from rl_details.core.advantages import gae
+from rl_details.core.normalization import RewardScaler, RunningMoments
+from rl_details.core.returns_to_go import returns_to_go
+from rl_details.core.sequences import chunk_sequences
+
+__all__ = [
+    "RewardScaler",
+    "RunningMoments",
+    "chunk_sequences",
+    "gae",
+    "returns_to_go",
+    "stats",
+]

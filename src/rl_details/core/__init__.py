@@ -1,0 +1,1 @@
+"""The math that the notebooks explain and the learners call. NumPy only."""

@@ -1,0 +1,47 @@
+"""Returns-to-go as Decision Transformer trains and acts on them, and its context windows."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_details.core.advantages import discounted_sum
+from rl_details.core.checks import BoolArray, FloatArray, IntArray, count, finite, fraction
+
+
+def returns_to_go(
+    rewards: ArrayLike, *, gamma: float = 1.0, include_current: bool = True
+) -> FloatArray:
+    """``G[t] = rewards[t] + gamma * G[t + 1]`` over one episode, ``[time, ...]``.
+
+    ``include_current=False`` gives ``G[t + 1]``: the return-to-go that is one step off.
+
+    >>> returns_to_go([1, 2, 3]), returns_to_go([1, 2, 3], include_current=False)
+    (array([6., 5., 3.]), array([5., 3., 0.]))
+    """
+    returns = discounted_sum(finite("rewards", rewards), fraction("gamma", gamma))
+    return returns if include_current else np.concatenate([returns[1:], 0 * returns[:1]])
+
+
+def remaining_return(target: ArrayLike, rewards: ArrayLike) -> FloatArray:
+    """The acting-time counter: it starts at ``target`` and falls by each reward.
+
+    ``rewards`` is ``[time, ...]``. The result has one more step: the counter for the next action.
+
+    >>> remaining_return(6, [1, 2])
+    array([6., 5., 3.])
+    """
+    rewards = finite("rewards", rewards)
+    start = finite("target", [target], (1, *rewards.shape[1:]))
+    return np.concatenate([start, start - rewards.cumsum(axis=0)])
+
+
+def context_windows(ends: IntArray, timesteps: IntArray, length: int) -> tuple[IntArray, BoolArray]:
+    """Rows and mask, ``[window, length]``, of the windows whose last rows are ``ends``.
+
+    Episodes lie end to end, and ``timesteps`` is each last row's step within its episode. A window
+    that would reach into the episode before is padded on the left, with its own first row.
+
+    >>> context_windows(np.array([6]), np.array([1]), length=3)
+    (array([[5, 5, 6]]), array([[False,  True,  True]]))
+    """
+    back = np.arange(count("length", length))[::-1]
+    return ends[:, None] - np.minimum(back, timesteps[:, None]), back <= timesteps[:, None]

@@ -1,0 +1,161 @@
+"""Estimates and intervals over seeds."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from rl_details.core.checks import FloatArray, finite, fraction
+
+__all__ = [
+    "Difference",
+    "holm",
+    "iqm",
+    "mean_interval",
+    "paired_difference",
+    "probability_interval",
+    "probability_of_improvement",
+    "seeds_needed",
+]
+
+Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
+ALPHA = 0.05
+
+
+def _scores(name: str, values: ArrayLike, at_least: int = 1) -> FloatArray:
+    scores = finite(name, values)
+    if scores.ndim != 1 or len(scores) < at_least:
+        raise ValueError(f"{name} must be a flat list of at least {at_least} scores")
+    return scores
+
+
+def _differences(x: ArrayLike, y: ArrayLike, at_least: int = 1) -> FloatArray:
+    x = _scores("x", x, at_least)
+    return x - finite("y", y, x.shape)
+
+
+def iqm(scores: ArrayLike) -> float:
+    """The interquartile mean: the mean of the middle half.
+
+    >>> iqm([1, 3, 5, 100])
+    4.0
+    """
+    return float(scipy.stats.trim_mean(_scores("scores", finite("scores", scores).ravel()), 0.25))
+
+
+def probability_of_improvement(x: ArrayLike, y: ArrayLike) -> float:
+    """The chance that a random run of ``x`` scores above a random run of ``y``. Ties count half.
+
+    >>> probability_of_improvement([1, 3], [0, 2])
+    0.75
+    """
+    x, y = _scores("x", x), _scores("y", y)
+    return float(scipy.stats.mannwhitneyu(x, y, method="asymptotic").statistic / (x.size * y.size))
+
+
+def probability_interval(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
+    """A 95% interval for `probability_of_improvement`, which does not use the pairing of seeds.
+
+    It is Newcombe's (2006) score interval. Unlike a bootstrap, it keeps a width when every run of
+    one arm beats every run of the other.
+    """
+    seen, m, n = probability_of_improvement(x, y), np.size(x), np.size(y)
+    p = np.linspace(0, 1, 10_001)
+    others = (m + n) / 2 - 1
+    variance = p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p))) / (m * n)
+    plausible = p[np.abs(p - seen) <= scipy.stats.norm.isf(ALPHA / 2) * np.sqrt(variance)]
+    return float(plausible[0]), float(plausible[-1])
+
+
+def mean_interval(scores: ArrayLike) -> tuple[float, float]:
+    """Student's 95% interval for the mean; NaN for a single score."""
+    scores = _scores("scores", scores)
+    if len(scores) == 1:
+        return np.nan, np.nan
+    half = scipy.stats.t.isf(ALPHA / 2, len(scores) - 1) * scores.std(ddof=1) / len(scores) ** 0.5
+    return float(scores.mean() - half), float(scores.mean() + half)
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The mean of ``x - y`` over paired seeds, with its 95% interval."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
+    seeds: int
+    margin: float = 0.0
+    higher_is_better: bool = True
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.verdict_at(self.p_value)
+
+    def verdict_at(self, p_value: float) -> Verdict:
+        """The verdict on ``x``, given a p-value corrected for other comparisons."""
+        if -self.margin < self.low and self.high < self.margin:
+            return "equivalent"
+        if p_value < ALPHA:
+            return "better" if (self.difference > 0) == self.higher_is_better else "worse"
+        return "inconclusive"
+
+
+def paired_difference(
+    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool = True
+) -> Difference:
+    """Compare two arms seed by seed, with Student's t interval.
+
+    The arms are ``equivalent`` when the interval lies inside ``±margin``: fix it beforehand. One
+    seed gives a difference, but no interval.
+
+    >>> paired_difference([11, 22, 33], [9, 19, 30]).verdict
+    'better'
+    """
+    if not margin >= 0:
+        raise ValueError(f"margin must be 0 or more, not {margin!r}")
+    gaps = _differences(x, y)
+    mean, seeds = float(gaps.mean()), len(gaps)
+    if seeds == 1:
+        p_value = np.nan
+    elif (spread := gaps.std(ddof=1)) == 0:
+        p_value = float(mean == 0)
+    else:
+        p_value = float(2 * scipy.stats.t.sf(abs(mean) / spread * seeds**0.5, seeds - 1))
+    return Difference(mean, *mean_interval(gaps), p_value, seeds, margin, higher_is_better)
+
+
+def holm(p_values: ArrayLike) -> FloatArray:
+    """Holm's correction of p-values for their number.
+
+    >>> holm([0.01, 0.04, 0.03])
+    array([0.03, 0.06, 0.06])
+    """
+    p_values = _scores("p_values", p_values, at_least=0)
+    order = p_values.argsort()
+    corrected = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return corrected.clip(max=1)[order.argsort()]
+
+
+def seeds_needed(x: ArrayLike, y: ArrayLike, gap: float, *, power: float = 0.8) -> int:
+    """How many paired seeds detect a true difference of ``gap``, given the spread of ``x - y``.
+
+    With that many, the 95% interval excludes zero in a share ``power`` of experiments. The spread
+    of a few seeds is itself uncertain, so take the answer as a guide.
+    """
+    if not 0 < abs(gap) < np.inf:
+        raise ValueError(f"gap must be a finite number other than 0, not {gap!r}")
+    if fraction("power", power) == 1:
+        raise ValueError("power must be below 1")
+    spread = _differences(x, y, at_least=2).std(ddof=1) / abs(gap)
+    if spread == 0:
+        return 2
+    normal = scipy.stats.norm
+    seeds = max(2, int((spread * max(0, normal.isf(ALPHA / 2) + normal.ppf(power))) ** 2))
+    while True:  # up from the normal approximation, which is a few seeds short
+        threshold = scipy.stats.t.isf(ALPHA / 2, seeds - 1)
+        if not scipy.stats.nct.sf(threshold, seeds - 1, seeds**0.5 / spread) < power:
+            return seeds
+        seeds += 1
