@@ -2,6 +2,12 @@
 
 from rl_details import stats
 from rl_details.core.advantages import gae
+from rl_details.core.importance import (
+    epsilon_greedy,
+    ordinary_importance_sampling,
+    single_step_importance_sampling,
+    weighted_importance_sampling,
+)
 from rl_details.core.normalization import RewardScaler, RunningMoments
 from rl_details.core.returns_to_go import returns_to_go
 from rl_details.core.sequences import chunk_sequences
@@ -10,7 +16,11 @@ __all__ = [
     "RewardScaler",
     "RunningMoments",
     "chunk_sequences",
+    "epsilon_greedy",
     "gae",
+    "ordinary_importance_sampling",
     "returns_to_go",
+    "single_step_importance_sampling",
     "stats",
+    "weighted_importance_sampling",
 ]
