@@ -1,0 +1,1 @@
+"""Batched environments: MuJoCo and Gymnasium behind one interface, and small exact tasks."""

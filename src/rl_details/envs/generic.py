@@ -1,0 +1,67 @@
+"""Any Gymnasium environment behind the batched interface."""
+
+import warnings
+from itertools import compress
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from rl_details.core.checks import BoolArray, FloatArray
+from rl_details.envs.batched import Envs, State, Step
+
+
+class GymnasiumEnvs(Envs):
+    """A list of ordinary environments.
+
+    Their insides cannot be saved as arrays, so a checkpoint holds the actions of each running
+    episode, and `restore` plays them again from the episode's seed.
+    """
+
+    def __init__(
+        self, envs: list[gym.Env], seeds: ArrayLike, time_limit: int | None, observe_time: bool
+    ) -> None:
+        self.envs = envs
+        self.played: list[list[Any]] = [[] for _ in envs]
+        super().__init__(envs[0], seeds, time_limit, observe_time)
+
+    def keep(self, kept: BoolArray) -> None:
+        super().keep(kept)
+        self.envs, self.played = list(compress(self.envs, kept)), list(compress(self.played, kept))
+
+    def state(self) -> State:
+        return super().state() | {"played": np.array([a for own in self.played for a in own])}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        for i, actions in enumerate(np.split(state["played"], self.elapsed.cumsum()[:-1])):
+            reached = self._reset(i, int(self.seeds[i]))
+            for action in actions:
+                reached = self._step_one(i, action)[0]
+            if not np.array_equal(reached, self.observations[i, : len(reached)], equal_nan=True):
+                warnings.warn(
+                    "The environment does not repeat an episode from its seed and actions, so "
+                    "this resumed run will differ from an uninterrupted one.",
+                    stacklevel=1,
+                )
+                self.observations[i, : len(reached)] = reached
+
+    def _reset(self, index: int, seed: int) -> FloatArray:
+        self.played[index] = []
+        return np.array(self.envs[index].reset(seed=seed)[0], dtype=np.float64).ravel()
+
+    def _advance(self, actions: NDArray[Any]) -> Step:
+        steps = (self._step_one(i, action) for i, action in enumerate(actions.copy()))
+        return Step(*map(np.array, zip(*steps, strict=True)))
+
+    def _step_one(self, index: int, action: Any) -> tuple[FloatArray, float, bool, bool]:
+        self.played[index].append(action)
+        space: Any = self.action_space
+        if self.discrete:
+            action = int(action) + int(space.start)
+        else:
+            action = action.reshape(space.shape).astype(space.dtype)
+        reached, reward, terminated, truncated, _ = self.envs[index].step(action)
+        reached = np.array(reached, dtype=np.float64).ravel()
+        return reached, float(reward), bool(terminated), bool(truncated)

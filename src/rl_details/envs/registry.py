@@ -1,0 +1,56 @@
+"""From an environment's id to a batch of it."""
+
+import difflib
+import warnings
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rl_details.envs import tasks
+from rl_details.envs.batched import Envs
+from rl_details.envs.generic import GymnasiumEnvs
+from rl_details.envs.locomotion import TASKS, LocomotionEnvs
+
+__all__ = ["make_envs"]
+
+
+def make_one(env_id: str, **options: Any) -> gym.Env:
+    """One Gymnasium environment that the learners can use, or an error that says why not."""
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*out of date")  # v4 is chosen on purpose
+            env = gym.make(env_id, disable_env_checker=True, **options)
+    except (gym.error.Error, ImportError, ValueError) as error:
+        nearest = difflib.get_close_matches(env_id, list(gym.registry))
+        choices = ", ".join(dict.fromkeys([*nearest, *TASKS, tasks.CARTPOLE_NO_VELOCITY]))
+        raise ValueError(
+            f"Cannot make the environment {env_id!r}: {error}\nValid choices include {choices}, "
+            "any other registered Gymnasium id, and your own as module:Id."
+        ) from None
+    if not isinstance(env.observation_space, gym.spaces.Box):
+        raise ValueError(f"{env_id!r} observes {env.observation_space}; only a Box is supported")
+    if not isinstance(env.action_space, gym.spaces.Box | gym.spaces.Discrete):
+        raise ValueError(f"{env_id!r} acts in {env.action_space}; use a Box or a Discrete")
+    return env
+
+
+def make_envs(
+    env_id: str, seeds: ArrayLike, *, time_limit: int | None = None, observe_time: bool = False
+) -> Envs:
+    """One environment per seed.
+
+    ``time_limit`` replaces the registered limit. ``observe_time`` appends the share of that limit
+    which remains to each observation.
+    """
+    template = make_one(env_id)
+    assert template.spec is not None
+    time_limit = time_limit or template.spec.max_episode_steps
+    if observe_time and time_limit is None:
+        raise ValueError(f"observe_time needs a time_limit, and {env_id!r} has none of its own")
+    if template.spec.id in TASKS:
+        return LocomotionEnvs(template, seeds, time_limit, observe_time)
+    template.close()
+    envs = [make_one(env_id, max_episode_steps=-1) for _ in range(np.size(seeds))]
+    return GymnasiumEnvs(envs, seeds, time_limit, observe_time)

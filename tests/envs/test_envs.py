@@ -1,0 +1,96 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+
+from rl_details.envs import tasks
+from rl_details.envs.locomotion import TASKS
+from rl_details.envs.registry import make_envs
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
+
+
+def random_actions(envs, rng):
+    if envs.discrete:
+        return rng.integers(envs.action_size, size=len(envs))
+    return rng.normal(size=(len(envs), envs.action_size)).astype(np.float32)
+
+
+@pytest.mark.parametrize("env_id", [*TASKS, "CartPole-v1", "Pendulum-v1"])
+def test_every_step_equals_gymnasiums(env_id):
+    seeds, rng, limit = [5, 900], np.random.default_rng(0), 22 if "Cheetah" not in env_id else 150
+    ours = make_envs(env_id, seeds, time_limit=limit)
+    peers = [gym.make(env_id, max_episode_steps=limit) for _ in seeds]
+    current = [peer.reset(seed=seed)[0] for peer, seed in zip(peers, seeds, strict=True)]
+    endings = set()
+    for _ in range(400):
+        np.testing.assert_array_equal(ours.observations, current)
+        actions = random_actions(ours, rng)
+        step = ours.step(actions)
+        for i, peer in enumerate(peers):
+            space = peer.action_space
+            action = actions[i] if ours.discrete else actions[i].clip(space.low, space.high)
+            current[i], reward, terminated, truncated, _ = peer.step(action)
+            np.testing.assert_array_equal(step.next_observations[i], current[i])
+            assert step.rewards[i] == pytest.approx(reward, abs=1e-6)
+            assert (step.terminated[i], step.truncated[i]) == (terminated, truncated)
+            if terminated or truncated:
+                endings.add("fell" if terminated else "timeout")
+                seeds[i] += 1
+                current[i] = peer.reset(seed=seeds[i])[0]
+    cannot_fall = env_id.startswith(("HalfCheetah", "Pendulum"))
+    assert endings == ({"timeout"} if cannot_fall else {"timeout", "fell"})
+
+
+def test_no_filler_step_follows_an_ending():
+    """The fault `filler_step_trained`: a step from a last observation to a first, paying 0."""
+    envs = make_envs(tasks.CONSTANT_REWARD, [0], time_limit=2, observe_time=True)
+    seen = []
+    for _ in range(4):
+        before = envs.observations[0, -1]
+        step = envs.step(np.array([0]))
+        seen.append((before, step.next_observations[0, -1], step.rewards[0], step.truncated[0]))
+    assert seen == [(1.0, 0.5, 1.0, False), (0.5, 0.0, 1.0, True)] * 2
+
+
+def test_the_time_limit_can_exceed_the_registered_one():
+    envs = make_envs(tasks.CHAIN, [0], time_limit=6)
+    assert [envs.step(np.array([1])).truncated[0] for _ in range(6)] == [False] * 5 + [True]
+
+
+@pytest.mark.parametrize("env_id", ["Hopper-v5", "CartPole-v1", "Pendulum-v1"])
+def test_restored_environments_go_on_exactly(env_id):
+    rng = np.random.default_rng(0)
+    first, second = (make_envs(env_id, [1, 50, 99], observe_time=True) for _ in range(2))
+    for _ in range(45):
+        first.step(random_actions(first, rng))
+    second.restore(first.state())
+    for _ in range(45):
+        actions = random_actions(first, rng)
+        np.testing.assert_equal(second.step(actions), first.step(actions))
+
+
+def test_an_environment_that_does_not_repeat_is_reported_on_restore():
+    first, second = (make_envs("CartPole-v1", [1]) for _ in range(2))
+    first.envs[0].unwrapped.gravity = 1.0
+    first.step(np.array([0]))
+    with pytest.warns(UserWarning, match="does not repeat"):
+        second.restore(first.state())
+
+
+def test_cartpole_without_velocities_shows_position_and_angle():
+    full = gym.make("CartPole-v1").reset(seed=0)[0]
+    hidden = gym.make(tasks.CARTPOLE_NO_VELOCITY).reset(seed=0)[0]
+    assert hidden == pytest.approx([full[0] / 1.2, full[2] * 19])
+
+
+@pytest.mark.parametrize(
+    ("env_id", "message"),
+    [
+        ("Walkr2d-v4", "(?s)'Walkr2d-v4'.*Valid choices include Walker2d-v4"),
+        ("no_such_module:Env-v0", "no_such_module"),
+        ("FrozenLake-v1", "only a Box"),
+    ],
+)
+def test_an_unusable_environment_is_named(env_id, message):
+    with pytest.raises(ValueError, match=message):
+        make_envs(env_id, [0])
