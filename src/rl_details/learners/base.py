@@ -1,0 +1,151 @@
+"""What every learner has: a frozen config, a training that can pause, and a result per seed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from enum import IntEnum
+from numbers import Integral
+from typing import Annotated, Any, ClassVar, dataclass_transform
+
+import numpy as np
+import pandas as pd
+import pydantic
+import torch
+from pydantic import Field
+
+from rl_details.envs.batched import State
+
+Count = Annotated[int, Field(ge=1)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Positive = Annotated[float, Field(gt=0)]
+NonNegative = Annotated[float, Field(ge=0)]
+
+
+@dataclass_transform(kw_only_default=True, frozen_default=True)
+def settings(cls: Any) -> Any:
+    """A frozen dataclass that checks its fields."""
+    checks = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
+    return pydantic.dataclasses.dataclass(cls, frozen=True, kw_only=True, config=checks)
+
+
+@settings
+class Config(ABC):
+    """Everything but the seed that decides a run. Its module also holds its `Training`."""
+
+    max_stack: ClassVar[int] = 1  # how many seeds one process trains at once
+
+    env_id: str
+    total_steps: Count  # the length of the schedule
+    stop_after: Count | None = None  # stop sooner, on the same schedule
+
+    @property
+    def steps(self) -> int:
+        """How many steps a run takes."""
+        return min(self.total_steps, self.stop_after or self.total_steps)
+
+    @abstractmethod
+    def check(self) -> None:
+        """Raise `ValueError` if the environment or the data is not there, or does not fit."""
+
+    @abstractmethod
+    def seconds(self, seeds: int) -> float:
+        """A rough CPU time for one stack, to plan with."""
+
+    @abstractmethod
+    def memory(self, seeds: int) -> float:
+        """A rough size in bytes of one stack's arrays."""
+
+    def inputs(self) -> State:
+        """The data that a run reads. It is part of the cache key, and is sent to workers."""
+        return {}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One seed's run."""
+
+    seed: int
+    steps: int
+    score: float  # NaN if the run diverged, or if no episode ended in its last tenth
+    curve: pd.DataFrame  # `step` and the logged series
+    diverged: bool = False
+    metrics: dict[str, float] = field(default_factory=dict)  # more columns of summary.csv
+    arrays: State = field(default_factory=dict, repr=False)  # such as policy snapshots
+
+
+class Training(ABC):
+    """A stack of seeds, advanced an update at a time."""
+
+    steps = 0  # taken so far, per seed
+
+    def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
+        self.seeds = seeds
+
+    @abstractmethod
+    def advance(self) -> None: ...
+
+    @abstractmethod
+    def results(self) -> list[Result]: ...
+
+    @abstractmethod
+    def state(self) -> State:
+        """Plain arrays from which `restore` continues exactly."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None: ...
+
+
+class Stream(IntEnum):
+    """What a seed's random numbers are for."""
+
+    WEIGHTS = 0
+    ENVIRONMENTS = 1
+    UPDATE = 2
+    EVALUATION = 3
+    DATA = 4
+
+
+def random_stream(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:
+    """A generator made anew from its purpose, so that no random state has to be saved."""
+    return np.random.default_rng([index, stream, seed])
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Small networks gain nothing from threads, and their number would change the rounding."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def checked_seeds(seeds: Iterable[int]) -> list[int]:
+    listed = list(seeds) if isinstance(seeds, Iterable) else []
+    if not listed or not all(isinstance(seed, Integral) and seed >= 0 for seed in listed):
+        raise ValueError(f"seeds must be whole numbers from 0 up, such as range(10), not {seeds!r}")
+    return [int(seed) for seed in listed]
+
+
+def train_here(kind: type[Training], config: Config, seeds: Iterable[int]) -> list[Result]:
+    """Train in this process, with no cache."""
+    seeds, results = checked_seeds(seeds), []
+    with one_thread():
+        for start in range(0, len(seeds), config.max_stack):
+            training = kind(config, seeds[start : start + config.max_stack], config.inputs())
+            while training.steps < config.steps:
+                training.advance()
+            results += training.results()
+    return results
+
+
+def prefixed(prefix: str, state: State) -> State:
+    return {f"{prefix}/{name}": array for name, array in state.items()}
+
+
+def section(prefix: str, state: State) -> State:
+    """The inverse of `prefixed`."""
+    start = f"{prefix}/"
+    return {name[len(start) :]: array for name, array in state.items() if name.startswith(start)}

@@ -1,0 +1,45 @@
+"""Playing whole episodes, many at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from rl_details.core.checks import FloatArray, IntArray
+from rl_details.envs.batched import Envs, Step
+from rl_details.learners.distributions import Array
+
+
+class Episode(NamedTuple):
+    observations: FloatArray  # one more than there are actions
+    actions: Array
+    rewards: FloatArray
+    terminated: bool
+
+
+def play(
+    envs: Envs,
+    act: Callable[[FloatArray, IntArray], Array],
+    observe: Callable[[Step, IntArray], None] = lambda step, running: None,
+) -> list[Episode]:
+    """One episode per environment. Both callbacks are told which episodes are still running."""
+    if envs.time_limit is None:
+        raise ValueError("Playing whole episodes needs a time_limit, and this environment has none")
+    first, running = envs.observations, np.arange(len(envs))
+    steps = []
+    while len(running):
+        actions = act(envs.observations, running)
+        step = envs.step(actions)
+        observe(step, running)
+        steps.append((running, step.next_observations, actions, step.rewards, step.terminated))
+        goes_on = ~(step.terminated | step.truncated)
+        envs.keep(goes_on)
+        running = running[goes_on]
+
+    ids, *columns = map(np.concatenate, zip(*steps, strict=True))
+    order, cuts = ids.argsort(kind="stable"), np.bincount(ids).cumsum()[:-1]
+    split = (np.split(column[order], cuts) for column in columns)
+    return [
+        Episode(np.vstack([start, reached]), actions, rewards, bool(terminated[-1]))
+        for start, reached, actions, rewards, terminated in zip(first, *split, strict=True)
+    ]

@@ -1,0 +1,182 @@
+"""The training loop of PPO, A2C and recurrent PPO."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from operator import attrgetter
+
+import numpy as np
+import torch
+
+from rl_details.core.advantages import gae
+from rl_details.core.normalization import RewardScaler
+from rl_details.envs.batched import State
+from rl_details.learners import base
+from rl_details.learners.base import Result, Stream, prefixed, random_stream, section
+from rl_details.learners.distributions import Array
+from rl_details.learners.log import Log, per_seed
+from rl_details.learners.networks import ActorCritic, Batch
+from rl_details.learners.on_policy_config import OnPolicyConfig
+from rl_details.learners.rollout import Collector, Rollout
+from rl_details.learners.update import STATISTICS, gradient_step
+
+CURVE_POINTS = 100  # at least this many per schedule, if it has as many updates
+SAVED = [
+    "steps",
+    "late",
+    "log.sums",
+    "log.counts",
+    *(f"collector.{name}" for name in ["observations", "memory", "returns", "lengths", "diverged"]),
+    *(f"collector.moments.{name}" for name in ["mean", "var", "count"]),
+    *(
+        f"network.{part}.{name}"
+        for part in ["actor", "critic"]
+        for name in ["flat", "first", "second", "updates"]
+    ),
+]
+SAVED_SCALER = ["scaler.carried", *(f"scaler.moments.{name}" for name in ["mean", "var", "count"])]
+
+
+class Training(base.Training):
+    """A learner adds its network, and its way of cutting a rollout into minibatches."""
+
+    def __init__(self, config: OnPolicyConfig, seeds: list[int], inputs: State) -> None:
+        super().__init__(config, seeds, inputs)
+        self.config = config
+        # BLAS rounds a stack of one differently, so a lone seed that could stack gets a twin.
+        self.stack = seeds * 2 if len(seeds) == 1 < config.max_stack else seeds
+        streams = [random_stream(seed, Stream.ENVIRONMENTS) for seed in self.stack]
+        starts = [rng.integers(2**31, size=config.num_envs) for rng in streams]
+        self.envs = config.make_envs(np.concatenate(starts).tolist())
+        self.network = self.make_network(self.envs.observations.shape[1], self.envs.action_size)
+        self.collector = Collector(self.envs, self.network, config.normalize_observations)
+        self.scaler = None
+        if config.reward_scaling != "none":
+            self.scaler = RewardScaler(config.gamma, config.reward_scaling)
+        updates_per_point = max(1, config.total_updates // CURVE_POINTS)
+        self.log = Log(len(self.stack), config.steps, updates_per_point * config.batch_size)
+        self.late = np.zeros((2, len(self.stack)))  # the last tenth's total return, and episodes
+
+    @abstractmethod
+    def make_network(self, inputs: int, actions: int) -> ActorCritic: ...
+
+    @abstractmethod
+    def minibatches(
+        self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
+    ) -> Iterator[Batch]:
+        """Every minibatch of every epoch."""
+
+    @np.errstate(all="ignore")  # a seed that overflows is marked as diverged
+    def advance(self) -> None:
+        config = self.config
+        update = self.steps // config.batch_size
+        rngs = [random_stream(seed, Stream.UPDATE, update) for seed in self.stack]
+        decay = 1 - update / config.total_updates if config.decay_learning_rate else 1
+
+        rollout = self.collector.collect(config.rollout_steps, rngs)
+        batch = self.estimate_advantages(rollout)
+        statistics = self.optimize(self.minibatches(batch, rollout, rngs), decay)
+
+        self.steps += config.batch_size
+        self._set_aside_diverged()
+        self._record(rollout, batch, statistics)
+
+    @torch.no_grad()
+    def estimate_advantages(self, rollout: Rollout) -> Batch:
+        config, finite = self.config, self.collector.finite
+        rewards = finite(rollout.rewards / config.reward_divisor, seed_axis=1)
+        if self.scaler:
+            rewards = finite(self.scaler(rewards, rollout.terminated, rollout.truncated), 1)
+        values = finite(self._values(rollout.observations, rollout.memory), 1)
+        next_values = finite(self._values(rollout.next_observations, rollout.next_memory), 1)
+        advantages = gae(
+            rewards, values, next_values, rollout.terminated, rollout.truncated,
+            gamma=config.gamma, lam=config.lam, bootstrap_timeouts=config.bootstrap_timeouts,
+        )  # fmt: skip
+        actions, log_std = _tensor(rollout.actions), self.network.actor.detached[-1]
+        log_probs = self.collector.distribution.log_prob(_tensor(rollout.outputs), log_std, actions)
+        observations = _tensor(rollout.observations)
+        return Batch(observations, actions, log_probs, _tensor(values), _tensor(advantages))
+
+    @torch.enable_grad()
+    def optimize(self, minibatches: Iterator[Batch], decay: float) -> Array:
+        """Take every gradient step. Returns ``[statistic, seed, step]``."""
+        config, distribution = self.config, self.collector.distribution
+        statistics = [
+            gradient_step(self.network, distribution, batch, config, config.learning_rate * decay)
+            for batch in minibatches
+        ]
+        return self.collector.finite(torch.stack(statistics, dim=-1).numpy(), seed_axis=1)
+
+    def results(self) -> list[Result]:
+        results = []
+        for i, seed in enumerate(self.seeds):
+            total, episodes = self.late[:, i]
+            diverged = bool(self.collector.diverged[i])
+            score = float(total / episodes) if episodes and not diverged else np.nan
+            metrics = {"timeouts": self.log.total("timeout_share", i)}
+            results.append(Result(seed, self.steps, score, self.log.curve(i), diverged, metrics))
+        return results
+
+    def state(self) -> State:
+        state = prefixed("envs", self.envs.state())
+        for path in SAVED + SAVED_SCALER * bool(self.scaler and self.steps):
+            value = attrgetter(path)(self)
+            state[path] = value.detach().numpy() if torch.is_tensor(value) else value
+        return {name: np.array(value) for name, value in state.items()}
+
+    def restore(self, state: State) -> None:
+        self.envs.restore(section("envs", state))
+        for path in state.keys() & {*SAVED, *SAVED_SCALER}:
+            parent, _, name = path.rpartition(".")
+            owner, value = attrgetter(parent)(self) if parent else self, state[path].copy()
+            if torch.is_tensor(tensor := getattr(owner, name)):
+                tensor.detach().copy_(torch.from_numpy(value))
+            else:
+                setattr(owner, name, value if value.ndim else value.item())
+
+    def _values(self, observations: Array, memory: Array) -> Array:
+        time, seeds, envs = observations.shape[:3]
+        values = self.network.value(_tensor(observations), _tensor(memory)).numpy()
+        return np.moveaxis(values.reshape(seeds, envs, time), 2, 0)
+
+    def _set_aside_diverged(self) -> None:
+        """A diverged seed idles on with zero weights, and is logged no more."""
+        for weights in [self.network.actor, self.network.critic]:
+            self.collector.finite(weights.flat.detach().numpy())
+            for buffer in weights.buffers():
+                buffer.numpy()[self.collector.diverged] = 0
+
+    def _record(self, rollout: Rollout, batch: Batch, statistics: Array) -> None:
+        config, alive = self.config, ~self.collector.diverged[:, None]
+        ended = per_seed(rollout.terminated | rollout.truncated)
+        timed_out = per_seed(rollout.truncated & ~rollout.terminated)
+        returns = per_seed(rollout.episode_returns)
+        values, advantages = batch.values.double().numpy(), batch.advantages.double().numpy()
+        targets = values + advantages
+        spread = targets.var(axis=1, keepdims=True)
+        scale = np.full(alive.shape, config.reward_divisor)
+        if self.scaler:
+            scale *= self.scaler.moments.std[:, None]
+
+        for name, series, where in [
+            ("episode_return", returns, ended),
+            ("episode_length", per_seed(rollout.episode_lengths), ended),
+            ("timeout_share", timed_out, ended),
+            ("explained_variance", 1 - advantages.var(axis=1, keepdims=True) / spread, spread > 0),
+            ("reward_scale", scale, True),
+            ("value_mean", values * scale, True),
+            ("target_mean", targets * scale, True),
+            ("timeout_advantage", advantages * scale, timed_out),
+            *((name, series, True) for name, series in zip(STATISTICS, statistics, strict=True)),
+        ]:
+            self.log.add(self.steps, name, series, where & alive)
+
+        steps_since = config.num_envs * np.tile(
+            np.arange(config.rollout_steps)[::-1], config.num_envs
+        )
+        late = ended & (self.steps - steps_since > 0.9 * config.steps)
+        self.late += [np.where(late, returns, 0).sum(axis=1), late.sum(axis=1)]
+
+
+def _tensor(array: Array) -> torch.Tensor:
+    return torch.from_numpy(per_seed(array)).float()

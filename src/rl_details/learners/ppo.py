@@ -1,0 +1,107 @@
+"""Proximal policy optimisation (Schulman et al., 2017), many seeds in one process."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+from typing import ClassVar
+
+import numpy as np
+import torch
+
+from rl_details.core.normalization import RunningMoments
+from rl_details.envs.batched import State
+from rl_details.learners import on_policy
+from rl_details.learners.base import Count, Result, prefixed, section, settings, train_here
+from rl_details.learners.networks import ActorCritic, Batch, FeedForward
+from rl_details.learners.on_policy_config import OnPolicyConfig
+from rl_details.learners.policy import Policy, snapshots
+from rl_details.learners.rollout import Rollout
+
+__all__ = ["Config", "Policy", "Result", "snapshots", "train"]
+
+
+@settings
+class Config(OnPolicyConfig):
+    max_stack: ClassVar[int] = 20
+
+    hidden_sizes: tuple[Count, ...] = (64, 64)
+    snapshots: Count = 10  # evenly spaced; the last is the final policy
+    eval_limits: tuple[Count, ...] = ()  # time limits under which the final policy is scored
+    eval_episodes: Count = 20
+
+    def seconds(self, seeds: int) -> float:
+        calls = 2e-4 / self.num_envs + 1e-3 * self.epochs * self.minibatches / self.batch_size
+        return self.steps * (calls + max(seeds, 2) * (70e-6 + 2e-6 * self.epochs))
+
+    def memory(self, seeds: int) -> float:
+        envs = self.make_envs([0])
+        sizes = [envs.observations.shape[1], *self.hidden_sizes, envs.action_size]
+        weights = sum(a * b for a, b in pairwise(sizes)) * (12 + 2 * self.snapshots)
+        samples = self.batch_size * (8 * sizes[0] + 3 * sum(sizes[1:]) + 50)
+        return 4.0 * max(seeds, 2) * (weights + samples) + 2e3 * self.rollout_steps
+
+
+class Training(on_policy.Training):
+    config: Config
+
+    def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
+        super().__init__(config, seeds, inputs)
+        self.kept: State = {}  # snapshots, as "index in the stack/step/array"
+
+    def make_network(self, inputs: int, actions: int) -> ActorCritic:
+        return FeedForward(self.stack, inputs, self.config.hidden_sizes, actions)
+
+    def minibatches(
+        self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
+    ) -> Iterator[Batch]:
+        seeds, samples = batch.values.shape
+        columns = [column.flatten(0, 1) for column in batch if column is not None]
+        for _ in range(self.config.epochs):
+            order = np.stack([i * samples + rng.permutation(samples) for i, rng in enumerate(rngs)])
+            for part in np.array_split(order, self.config.minibatches, axis=1):
+                rows = torch.from_numpy(part.ravel())
+                yield Batch(*(c.index_select(0, rows).unflatten(0, (seeds, -1)) for c in columns))
+
+    def advance(self) -> None:
+        config = self.config
+        due = self.steps * config.snapshots // config.steps
+        super().advance()
+        if self.steps * config.snapshots // config.steps > due:
+            for i in np.flatnonzero(~self.collector.diverged):
+                self.kept |= prefixed(f"{i}/{self.steps}", self.policy(int(i)).arrays())
+
+    def policy(self, index: int) -> Policy:
+        """A copy of one seed's policy as it is now."""
+        *layers, log_std = (tensor[index].numpy().copy() for tensor in self.network.actor.detached)
+        moments, running = None, self.collector.moments
+        if self.config.normalize_observations:
+            moments = RunningMoments()
+            moments.mean, moments.var = running.mean[index, 0].copy(), running.var[index, 0].copy()
+        envs = self.envs
+        about = self.config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete
+        return Policy(*about, layers, log_std[0], moments)
+
+    def results(self) -> list[Result]:
+        results = []
+        for i, result in enumerate(super().results()):
+            metrics = dict(result.metrics)
+            for limit in self.config.eval_limits:
+                metrics[f"eval_{limit}"] = np.nan
+                if not result.diverged:
+                    metrics[f"eval_{limit}"] = self.policy(i).evaluate(
+                        self.config.eval_episodes, seed=result.seed, time_limit=limit
+                    )
+            results.append(replace(result, metrics=metrics, arrays=section(str(i), self.kept)))
+        return results
+
+    def state(self) -> State:
+        return super().state() | prefixed("kept", self.kept)
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.kept = section("kept", state)
+
+
+def train(config: Config, seeds: Iterable[int] = (0,)) -> list[Result]:
+    """Train in this process, with no cache: one result per seed."""
+    return train_here(Training, config, seeds)
