@@ -1,0 +1,1 @@
+"""What a run is, where it is stored, and who executes it."""

@@ -1,0 +1,128 @@
+"""What makes two runs the same run, and where a run came from."""
+
+import ast
+import hashlib
+import json
+import platform
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from rl_details.envs.registry import make_one
+from rl_details.learners.base import Config
+from rl_details.runs.paths import checkout
+
+LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
+
+
+def learner(config: Config) -> str:
+    return type(config).__module__
+
+
+def describe(config: Config) -> dict[str, Any]:
+    """The whole config as JSON values."""
+    return {"learner": learner(config).rpartition(".")[2], **json.loads(json.dumps(asdict(config)))}
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {name: version(name) for name in LIBRARIES}
+
+
+def software(learner_module: str, env_id: str) -> dict[str, str]:
+    """The code that a run executes: library versions, and digests of everything else."""
+    code = {"learner's code": _source_digest(learner_module), "environment's code": _env(env_id)}
+    return versions() | code
+
+
+def key(config: Config) -> str:
+    """Equal for two configs whose runs are interchangeable, seed for seed."""
+    about = [describe(config), software(learner(config), config.env_id)]
+    digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
+    for name, array in sorted(config.inputs().items()):
+        digest.update(f"{name}{array.shape}".encode() + array.tobytes())
+    return digest.hexdigest()[:20]
+
+
+@cache
+def commit() -> str:
+    """The checkout's commit, with ``-dirty`` if the source differs from it."""
+    if root := checkout():
+        with suppress(OSError, subprocess.CalledProcessError):
+            changes = _output("git", "-C", root, "status", "--porcelain", "src")
+            return _output("git", "-C", root, "rev-parse", "HEAD") + "-dirty" * bool(changes)
+    return f"release {version('rl-details')}"
+
+
+@cache
+def cpu_model() -> str:
+    if sys.platform == "darwin":
+        return _output("sysctl", "-n", "machdep.cpu.brand_string")
+    lines = (line.partition(":") for line in Path("/proc/cpuinfo").read_text().splitlines())
+    info = {name.strip(): value.strip() for name, _, value in lines}
+    if "model name" not in info:
+        return platform.machine()
+    return f"{info['model name']} (family {info.get('cpu family')}, model {info.get('model')})"
+
+
+def _output(*command: str | Path) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
+
+
+@cache
+def _env(env_id: str) -> str:
+    with make_one(env_id) as env:
+        defining = type(env.unwrapped)
+        modules = {env_id.rpartition(":")[0], defining.__module__}
+        assert env.spec is not None
+        if "__main__" in modules:  # defined in a notebook, where there is no file to read
+            return hashlib.sha256(cloudpickle.dumps((defining, env.spec.kwargs))).hexdigest()
+    own = [name for name in sorted(modules) if name and not name.startswith("gymnasium.")]
+    return " ".join(map(_source_digest, own))
+
+
+@cache
+def _source_digest(module: str) -> str:
+    """Covers a module and all that it imports, but for other installed packages."""
+    package = module.partition(".")[0]
+    sources: dict[str, bytes] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources and (path := _own_file(name, package)):
+            sources[name] = path.read_bytes()
+            parent = name if path.stem == "__init__" else name.rpartition(".")[0]
+            waiting += _imports(sources[name], parent)
+    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:12]
+
+
+def _own_file(name: str, package: str) -> Path | None:
+    top = name.partition(".")[0]
+    with suppress(ImportError, ValueError):
+        if top != package:
+            origin = getattr(find_spec(top), "origin", None) or ""
+            installed = "-packages" in origin or top in sys.stdlib_module_names
+            if installed or top == "rl_details":
+                return None
+        if (spec := find_spec(name)) and spec.origin and spec.origin.endswith(".py"):
+            return Path(spec.origin)
+    return None
+
+
+def _imports(source: bytes, parent: str) -> list[str]:
+    names = []
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            origin = resolve_name("." * node.level + (node.module or ""), parent)
+            names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
+    return names
