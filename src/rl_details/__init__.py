@@ -11,6 +11,7 @@ from rl_details.core.importance import (
 from rl_details.core.normalization import RewardScaler, RunningMoments
 from rl_details.core.returns_to_go import returns_to_go
 from rl_details.core.sequences import chunk_sequences
+from rl_details.logs import weighted_importance_interval
 
 __all__ = [
     "RewardScaler",
@@ -22,5 +23,6 @@ __all__ = [
     "returns_to_go",
     "single_step_importance_sampling",
     "stats",
+    "weighted_importance_interval",
     "weighted_importance_sampling",
 ]

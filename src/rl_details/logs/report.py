@@ -1,0 +1,165 @@
+"""One log's estimate, as text for people and JSON for programs."""
+
+import json
+import math
+import os
+import warnings
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rl_details.core.checks import fraction
+from rl_details.core.importance import Ended, Steps, epsilon_greedy, normalized_weights, summarize
+from rl_details.logs.bootstrap import RESAMPLES, interval
+
+__all__ = ["LogEstimate", "estimate"]
+
+FEW_EPISODES = 30
+
+
+@dataclass(frozen=True)
+class LogEstimate:
+    """What a log says of its target policy. An undefined number is NaN here and null in JSON."""
+
+    v_target: float
+    v_target_low: float
+    v_target_high: float
+    v_target_std: float
+    v_target_ordinary: float
+    v_behavior: float
+    v_behavior_std: float
+    v_gain: float
+    effective_sample_size: float
+    collapsed: bool
+    episodes: int
+    steps: int
+    gamma: float
+    ended_episodes: Ended
+    epsilon: float
+    confidence: float
+    resamples: int
+    seed: int
+    columns: dict[str, str]
+    notices: list[str]
+
+    def to_json(self) -> str:
+        """One strict JSON object with every field."""
+        fields = {
+            name: None if isinstance(value, float) and not math.isfinite(value) else value
+            for name, value in asdict(self).items()
+        }
+        return json.dumps(fields, indent=2, allow_nan=False)
+
+    def __str__(self) -> str:
+        target = _shown(self.v_target)
+        if math.isfinite(self.v_target_low):
+            bounds = f"{_shown(self.v_target_low)} to {_shown(self.v_target_high)}"
+            target += f"  ({100 * self.confidence:g}% interval {bounds})"
+        order = "" if "step" in self.columns else "; steps in the file's order"
+        rows = {
+            "Target policy": target,
+            "Behaviour policy": _shown(self.v_behavior),
+            "Gain (target / behaviour)": _shown(self.v_gain),
+            "Ordinary sampling": _shown(self.v_target_ordinary),
+            "Effective sample size": f"{self.effective_sample_size:,.1f}",
+            "Log": f"{self.episodes:,} episodes, {self.steps:,} steps",
+            "Columns": ", ".join(self.columns.values()) + order,
+            "Settings": f"gamma {self.gamma}, ended episodes: {self.ended_episodes}"
+            + (f", epsilon {self.epsilon}" if self.epsilon else ""),
+        }
+        lines = [f"{label:<27}{value}" for label, value in rows.items()]
+        return "\n".join([lines[0], *(f"  Warning: {n}." for n in self.notices), *lines[1:]])
+
+
+def _shown(value: float) -> str:
+    return f"{value:.6g}" if math.isfinite(value) else "undefined"
+
+
+def estimate(
+    path: str | os.PathLike[str],
+    gamma: float,
+    *,
+    ended_episodes: Ended = "keep",
+    epsilon: float = 0.0,
+    n_actions: int | None = None,
+    confidence: float = 0.95,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> LogEstimate:
+    """Weighted importance sampling on a CSV or Parquet file with a row for each step.
+
+    The columns are ``episode, reward, behavior_prob, target_prob`` and optionally ``step``.
+    ``resamples=0`` leaves out the interval. Any bad input raises ``ValueError``.
+    """
+    gamma, epsilon = fraction("gamma", gamma), fraction("epsilon", epsilon)
+    if epsilon and n_actions is None:
+        raise ValueError("epsilon needs n_actions, the number of actions to choose among")
+    steps, columns, notices = _load(Path(path), epsilon, n_actions, decimal, encoding)
+
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        weighted = summarize(steps, normalized_weights(steps, ended_episodes), gamma)
+    if not math.isfinite(weighted.v_target + weighted.v_behavior):
+        raise ValueError(f"{path}: column {columns['reward']} is too large to add up; rescale it")
+    with np.errstate(over="ignore"):
+        ordinary = summarize(steps, np.exp(steps.log_weights), gamma).v_target
+    low = high = math.nan
+    if resamples != 0:
+        low, high = interval(steps, gamma, ended_episodes, confidence, resamples, seed)
+
+    notices += [str(warning.message) for warning in caught]
+    if weighted.notice:
+        notices.insert(0, f"{weighted.notice}, so trust neither the estimate nor its interval")
+    elif len(steps.lengths) < FEW_EPISODES:
+        notices.append(f"fewer than {FEW_EPISODES} episodes are too few for a reliable interval")
+    return LogEstimate(
+        v_target=weighted.v_target,
+        v_target_low=low,
+        v_target_high=high,
+        v_target_std=weighted.v_target_std,
+        v_target_ordinary=ordinary,
+        v_behavior=weighted.v_behavior,
+        v_behavior_std=weighted.v_behavior_std,
+        v_gain=weighted.v_gain,
+        effective_sample_size=weighted.effective_sample_size,
+        collapsed=bool(weighted.notice),
+        episodes=len(steps.lengths),
+        steps=len(steps.rewards),
+        gamma=gamma,
+        ended_episodes=ended_episodes,
+        epsilon=epsilon,
+        confidence=float(confidence),
+        resamples=int(resamples),
+        seed=int(seed),
+        columns=columns,
+        notices=notices,
+    )
+
+
+def _load(
+    path: Path, epsilon: float, n_actions: int | None, decimal: str | None, encoding: str
+) -> tuple[Steps, dict[str, str], list[str]]:
+    from rl_details.logs.reading import read_log  # here, so that `import rl_details` skips Arrow
+
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    try:
+        "".encode(encoding)
+    except LookupError as error:
+        raise ValueError(f"encoding must name a text encoding, not {encoding!r}") from error
+    try:
+        if not path.is_file():
+            raise ValueError("not a regular file" if path.exists() else "no such file")
+        log = read_log(path, decimal, encoding, densities=not epsilon)
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{path}: {error}") from error
+
+    target = log.target_probs
+    if n_actions is not None and epsilon:
+        target = epsilon_greedy(target, epsilon, n_actions)
+    with np.errstate(divide="ignore"):
+        log_ratios = np.log(target) - np.log(log.behavior_probs)
+    return Steps(log.rewards, log_ratios, log.lengths), log.columns, log.notices

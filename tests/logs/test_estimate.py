@@ -1,0 +1,152 @@
+import gzip
+import json
+import re
+
+import pyarrow as pa
+import pyarrow.parquet
+import pytest
+
+from rl_details import logs
+
+HEADER = "episode,step,reward,behavior_prob,target_prob\n"
+CLEAN = HEADER + "a,0,1,0.5,1\nb,0,3,0.5,0.25\nb,1,4.0,0.5,1\n"
+SEMICOLONS = CLEAN.replace(",", ";")
+# Weights 2 and 0.5 at the first step, and 2 (ended) and 1 at the second; gamma is 0.5.
+VALUE = (2 * 1 + 0.5 * 3) / 2.5 + 0.5 * 4 / 3
+
+
+@pytest.fixture
+def estimate(tmp_path):
+    def run(content, name="log.csv", **options):
+        if isinstance(content, dict):
+            pyarrow.parquet.write_table(pa.table(content), tmp_path / (name := "log.parquet"))
+        else:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return logs.estimate(tmp_path / name, 0.5, **options)
+
+    return run
+
+
+SAME = {
+    "clean": CLEAN,
+    "shuffled": HEADER + "b,1,4,0.5,1\na,0,1,0.5,1\nb,0,3,0.5,0.25\n",
+    "interleaved": "episode,reward,behavior_prob,target_prob\nb,3,.5,.25\na,1,.5,1\nb,4,.5,1",
+    "rllib": CLEAN.replace(HEADER, "eps_id,t,rewards,action_prob,target_prob\n"),
+    "words": CLEAN.replace(HEADER, "Episode ,STEP,Reward,Behaviour prob,Target-Prob\n"),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "spaces": CLEAN.replace(",", " , "),
+    "decimal_commas": SEMICOLONS.replace(".", ","),
+    "title": "Reward, by episode\n\n" + CLEAN,
+    "empty_rows": CLEAN.replace("\nb,0", "\n\n  \n,,,,\nb,0") + ",,\n\n",
+    "extra_column": CLEAN.replace("\n", ',"a,\tb"\n'),
+    "ids_007_and_7": CLEAN.replace("\na,", "\n007,").replace("\nb,", "\n7,"),
+    "ids_na_and_null": CLEAN.replace("\na,", "\nNA,").replace("\nb,", "\nnull,"),
+    "accents": CLEAN.replace("b,0", "\u00e9,0").replace("b,1", "e\u0301,1"),
+    "densities": HEADER + "a,0,1,5,10\nb,0,3,5,2.5\nb,1,4,5,10\n",
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_every_spelling_of_a_log_gives_the_value_by_hand(estimate, name):
+    result = estimate(SAME[name])
+    assert (result.v_target, result.v_behavior, result.episodes) == pytest.approx((VALUE, 3, 2))
+
+
+BAD = {
+    "row 3, column reward: the value is missing": CLEAN.replace(",3,", ",,"),
+    "row 2, column episode: the value is missing": CLEAN.replace("\na,", "\n ,"),
+    "row 3, column reward: 'n/a'": CLEAN.replace(",3,", ",n/a,"),
+    "row 3, column reward: 'inf'": CLEAN.replace(",3,", ",inf,"),
+    "row 3, column target_prob: '-0.25' is negative": CLEAN.replace("0.25", "-0.25"),
+    "row 2, column behavior_prob: '0' is zero": CLEAN.replace("1,0.5", "1,0"),
+    "row 4, column step: step 0 of episode 'b' repeats row 3": CLEAN.replace("b,1", "b,0"),
+    "row 4, column step: '1.5' is not a whole": CLEAN.replace("b,1", "b,1.5"),
+    "row 10, column reward: 'x'": "Title\n\n" + CLEAN + "\n \n,,,,\nc,0,x,1,1\n",
+    "row 5, column target_prob: the header has 5": CLEAN + "c,0,1,1\n",
+    "row 5: the header has 5 fields and this row has 6": CLEAN + "c,0,1,5,1,1\n",
+    "row 5, column episode: 'Total'": CLEAN + "Total,1,8,1.5,2.25\n",
+    "row 3, column reward: '1,250' is not a number": SEMICOLONS.replace(";3;", ";1,250;"),
+    "row 3, column reward: '1.250'": SEMICOLONS.replace(".", ",").replace(";3;", ";1.250;"),
+    "row 2, column note: a quote": HEADER[:-1] + ',note\na,0,1,1,1,"oh\nb,0,1,1,1,\n',
+    "no column target_prob": CLEAN.replace("target_prob", "new"),
+    "column reward appears twice": CLEAN.replace("step", "reward"),
+    "no header": "1,0,1,1,1\n",
+    "no rows": HEADER,
+    "empty": "",
+    "not utf-8 text": CLEAN.encode("utf-16"),
+}
+
+
+@pytest.mark.parametrize("message", BAD)
+def test_a_bad_log_is_refused_with_its_place_and_cause(estimate, message):
+    with pytest.raises(ValueError, match=r"log\.csv: .*" + re.escape(message)):
+        estimate(BAD[message])
+
+
+def test_rows_keep_their_numbers_and_episodes_their_ids_across_batches(estimate):
+    rows = [f"{i % 7},{i // 7},1,1,1,{'x' * 1000}\n \n" for i in range(5000)]
+    text = HEADER[:-1] + ",note\n" + "".join(rows)
+    with pytest.raises(ValueError, match="row 10002, column step: step 0 of episode '1' repeats"):
+        estimate(text + "1,0,1,1,1,\n")
+
+
+def test_a_missing_or_broken_file_is_a_value_error(estimate, tmp_path):
+    with pytest.raises(ValueError, match="no such file"):
+        logs.estimate(tmp_path / "absent.csv", 0.5)
+    with pytest.raises(ValueError, match="cannot be read"):
+        estimate(CLEAN, "log.parquet")
+
+
+def test_options_settle_what_a_file_cannot_say(estimate):
+    assert estimate(CLEAN.encode("utf-16"), encoding="utf-16").v_target == pytest.approx(VALUE)
+    assert estimate(gzip.compress(CLEAN.encode()), "log.csv.gz").v_target == pytest.approx(VALUE)
+    ambiguous = HEADER.replace(",", ";") + "a;0;1,250;1;1\n"
+    assert estimate(ambiguous, decimal=",").v_target == 1.25
+    with pytest.raises(ValueError, match="decimal option"):
+        estimate(ambiguous)
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        pa.array([2**62, 2**62 + 1, 2**62 + 1]),
+        pa.array(["007", "7", "7"], pa.large_string()),
+        pa.array(["b", "a", "a"]).dictionary_encode(),
+        pa.array([b"\xff" * 16, b"b" * 16, b"b" * 16], pa.uuid()),
+    ],
+    ids=lambda ids: str(ids.type),
+)
+def test_parquet_takes_any_kind_of_id(estimate, ids):
+    table = {"episode": ids, "behavior_prob": [0.5] * 3, "target_prob": [1, 0.25, 1]}
+    assert estimate(table | {"reward": [1, 3, 4]}).v_target == pytest.approx(VALUE)
+    with pytest.raises(ValueError, match="row 2, column reward: the value is missing"):
+        estimate(table | {"reward": [1, None, 4]})
+
+
+def test_the_normaliser_and_epsilon_reach_the_estimate(estimate):
+    assert estimate(CLEAN, ended_episodes="drop").v_target == pytest.approx(2.4)
+    assert estimate(CLEAN, epsilon=1, n_actions=2).v_target == pytest.approx(3)
+    with pytest.raises(ValueError, match="n_actions"):
+        estimate(CLEAN, epsilon=0.1)
+
+
+def test_json_is_strict_where_numbers_are_undefined(estimate):
+    rows = "".join(f"a,{t},1,0.01,1\n" for t in range(200))
+    fields = json.loads(estimate(HEADER + rows).to_json(), parse_constant=pytest.fail)
+    assert fields["v_target"] == pytest.approx(2)
+    assert fields["v_target_low"] is fields["v_target_ordinary"] is None
+
+
+def test_a_collapse_is_printed_beside_the_estimate(estimate):
+    result = estimate(HEADER + "a,0,7,1e-9,1\n" + "".join(f"{i},0,1,1,1\n" for i in range(50)))
+    first, second, *_ = str(result).splitlines()
+    assert result.collapsed
+    assert re.match(r"Target policy +7 ", first)
+    assert "collapsed onto about 1.0 of 51 episodes" in second
+
+
+def test_missing_steps_and_steps_without_weight_are_noticed(estimate):
+    assert "missing before row 4" in str(estimate(CLEAN.replace("b,1", "b,5")))
+    assert "zero from step 0" in str(estimate(HEADER + "a,0,1,1,0\n"))
+    assert "missing" not in str(estimate(CLEAN))
