@@ -1,0 +1,51 @@
+"""Run one adapter's checks in this environment: ``python grade.py ADAPTER RESULT.json``."""
+
+import importlib
+import json
+import platform
+import sys
+from dataclasses import replace
+from importlib.metadata import version
+from pathlib import Path
+
+from adapters import Entry
+
+from rl_details.audit.command import CHECKS
+
+
+def grade(entry: Entry, library: str, library_version: str) -> dict[str, str | int]:
+    report = replace(CHECKS[entry.check](entry.fn, **entry.options), function=entry.subject)
+    print(f"{library} {library_version}: {report.headline}", flush=True)
+    if unread := set(report.faults) - set(entry.remarks):
+        sys.exit(
+            f"{report}\n\nThe adapter has no remark on {', '.join(sorted(unread))}. Read the "
+            "library's source and docs, rule out a mistake in the adapter, and then add one."
+        )
+    intended = entry.choices.issuperset(report.faults)
+    return {
+        "library": library,
+        "version": library_version,
+        "subject": entry.subject,
+        "check": entry.check,
+        "options": " ".join(f"{name}={value}" for name, value in entry.options.items()),
+        "verdict": "passed" if report.passed else "choice" if intended else "flagged",
+        "faults": " ".join(report.faults),
+        "variant": report.variant or "",
+        "inputs": report.n_inputs,
+        "remark": " ".join(entry.remarks[fault] for fault in report.faults),
+        "report": str(report),
+    }
+
+
+def main(adapter_name: str, result: str) -> None:
+    adapter = importlib.import_module(f"adapters.{adapter_name}")
+    packages = [adapter.DISTRIBUTION, "gymnasium", "numpy", "torch"]
+    versions = {"python": platform.python_version()} | {name: version(name) for name in packages}
+    rows = [
+        grade(each, adapter.LIBRARY, versions[adapter.DISTRIBUTION]) for each in adapter.ENTRIES
+    ]
+    Path(result).write_text(json.dumps({"rows": rows, "versions": versions}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,148 @@
+"""The check of a rollout collector. It needs Gymnasium, and imports it only when it is run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from rl_details.audit.catalogue import UNRECOGNISED
+from rl_details.audit.endings import RUNNING, TERMINATED, TRUNCATED
+from rl_details.audit.report import Finding, Report
+from rl_details.audit.trials import attempt, name_of, to_array
+
+__all__ = ["check_collector"]
+
+Autoreset = Literal["next_step", "same_step", "disabled"]
+Place = tuple[int, int, int]  # env, episode, step
+Row = dict[str, Any]
+
+FIELDS = ("observations", "rewards", "next_observations", "terminated", "truncated")
+SIZES = [(1, 1), (1, 2), (1, 3), (1, 4), (2, 4), (1, 24), (3, 24)]  # environments, steps
+LEGEND = "An observation is [env, episode, step]."
+
+
+def check_collector(
+    fn: Callable[..., Any],
+    *,
+    autoreset: Autoreset = "next_step",
+    bootstrap_timeouts: bool = True,
+    action_space: Any = None,
+) -> Report:
+    """Audit ``fn(envs, steps)``, which resets a Gymnasium vector environment and collects from it.
+
+    It returns a mapping of ``observations``, ``rewards``, ``next_observations``, ``terminated`` and
+    ``truncated``, as ``[time, env, ...]`` or flat, and may add a ``mask`` that is False on rows it
+    does not train on. Code that builds its own vector environment can use ``envs.env_fns``, in this
+    process. Actions are ignored; ``action_space`` defaults to one number from -1 to 1.
+    """
+    name = name_of(fn)
+    if autoreset not in get_args(Autoreset):
+        raise ValueError(f"autoreset must be one of {get_args(Autoreset)}, not {autoreset!r}")
+    try:
+        from gymnasium.vector import AutoresetMode, SyncVectorEnv
+    except ImportError as error:
+        raise ValueError("the collector check needs gymnasium 1.1 or newer") from error
+    from rl_details.audit.scripted_env import ScriptedEnv
+
+    findings: dict[str, Finding] = {}
+    for n_envs, steps in SIZES:
+        played: list[Place] = []
+        makers = [partial(ScriptedEnv, index, action_space, played) for index in range(n_envs)]
+        envs = SyncVectorEnv(makers, autoreset_mode=AutoresetMode[autoreset.upper()])
+        result, problem = attempt(fn, envs, steps)
+        envs.close()
+        inputs = {"envs.num_envs": n_envs, "autoreset": autoreset, "steps": steps}
+        rows, problem = ([], problem) if problem else _read(result)
+        if problem:
+            shown = [(UNRECOGNISED, None, None, problem)]
+        else:
+            shown = [fault for row in rows for fault in _judge(row, played, bootstrap_timeouts)]
+            shown += _gaps(rows, played, n_envs, steps, fillers=autoreset == "next_step")
+        for fault, expected, actual, detail in shown:
+            findings.setdefault(fault, Finding(fault, inputs, expected, actual, detail))
+    order = sorted(findings, key=lambda fault: (fault == UNRECOGNISED, fault))
+    return Report("collector", name, len(SIZES), tuple(findings[fault] for fault in order))
+
+
+def _read(result: Any) -> tuple[list[Row], str]:
+    """The rows that would be trained on, or what is wrong with the result."""
+    if not isinstance(result, Mapping) or any(field not in result for field in FIELDS):
+        return [], f"The function must return a mapping with the keys {', '.join(FIELDS)}."
+    columns = {}
+    for field in ("rewards", *FIELDS, *({"mask"} & set(result))):
+        column, problem = attempt(to_array, result[field])
+        if problem:
+            return [], f"{field} is not an array of numbers."
+        if not np.isfinite(column).all():
+            return [], f"{field} holds NaN or infinity."
+        columns[field] = column
+        shape = columns["rewards"].shape + ((3,) if field.endswith("observations") else ())
+        if column.shape != shape:
+            return [], f"{field} has shape {column.shape}, expected {shape} to go with rewards."
+    kept = columns.pop("mask", np.ones_like(columns["rewards"])) != 0
+    columns["terminated"], columns["truncated"] = (columns[flag] != 0 for flag in FIELDS[-2:])
+    rows = zip(*(columns[field][kept].tolist() for field in FIELDS), strict=True)
+    return [dict(zip(FIELDS, row, strict=True)) for row in rows], ""
+
+
+def _judge(row: Row, played: list[Place], bootstrap_timeouts: bool) -> Iterator[tuple]:
+    """``(fault, expected, actual, detail)`` for each way in which a row differs from the script."""
+    from rl_details.audit.scripted_env import ending, reward
+
+    env, episode, step = row["observations"]
+    if (env, episode, step) not in played:
+        before = (env, episode, step - 1)
+        is_filler = before in played and ending(*map(int, before)) != RUNNING
+        fault = "filler_step_trained" if is_filler else UNRECOGNISED
+        yield fault, "no such row: nothing acted on this observation", row, LEGEND
+        return
+
+    place = int(env), int(episode), int(step)
+    kind = ending(*place)
+    terminated, truncated = bool(kind & TERMINATED), bool(kind & TRUNCATED)
+    true_row = (
+        [env, episode, step],
+        reward(*place),
+        [env, episode, step + 1],
+        terminated,
+        truncated,
+    )
+    expected = dict(zip(FIELDS, true_row, strict=True))
+    needs_future = not terminated and (bootstrap_timeouts or not truncated)
+    ends = row["terminated"] or row["truncated"]
+    strays = needs_future and not row["terminated"]
+    strays = strays and row["next_observations"] != expected["next_observations"]
+    from_reset = truncated and row["next_observations"] == [env, episode + 1, 0]
+    shown = {
+        "timeout_as_terminal": truncated and needs_future and row["terminated"],
+        "bootstrap_from_reset": strays and from_reset,
+        "bootstrap_after_termination": (
+            terminated and not row["terminated"] and (bootstrap_timeouts or not ends)
+        ),
+        "trace_crosses_episodes": kind != RUNNING and not ends,
+        UNRECOGNISED: (
+            abs(row["rewards"] - expected["rewards"]) > 1e-4
+            or (kind == RUNNING and ends)
+            or (strays and not from_reset)
+        ),
+    }
+    yield from ((fault, expected, row, LEGEND) for fault in shown if shown[fault])
+
+
+def _gaps(
+    rows: list[Row], played: list[Place], n_envs: int, steps: int, fillers: bool
+) -> Iterator[tuple]:
+    """The transitions of the first ``steps`` calls of ``envs.step`` must be there, once each."""
+    kept = Counter(tuple(row["observations"]) for row in rows)
+    for env in range(n_envs):
+        own = [place for place in played if place[0] == env]
+        places = [place for i, place in enumerate(own) if i + fillers * place[1] < steps]
+        if 2 * len(places) < steps:  # filler steps can use up half of the calls
+            detail = f"Environment {env} was stepped only {len(places)} times."
+            yield UNRECOGNISED, None, None, detail
+        for place in places:
+            if kept[place] != 1:
+                detail = f"The step from observation {list(place)} was played once. {LEGEND}"
+                yield UNRECOGNISED, "1 row for it", f"{kept[place]} rows", detail

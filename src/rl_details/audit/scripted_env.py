@@ -1,0 +1,60 @@
+"""A Gymnasium environment in which every observation says exactly where it came from."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rl_details.audit.endings import BOTH, RUNNING, TERMINATED, TRUNCATED
+
+__all__ = ["ScriptedEnv", "ending", "episode_length", "reward"]
+
+# Each episode's length and ending. Every environment starts at another place in the cycle.
+EPISODES = [(2, TRUNCATED), (3, TERMINATED), (1, TRUNCATED), (2, BOTH), (1, TERMINATED), (4, BOTH)]
+
+
+def episode_length(env: int, episode: int) -> int:
+    return EPISODES[(env + episode) % len(EPISODES)][0]
+
+
+def ending(env: int, episode: int, step: int) -> int:
+    length, kind = EPISODES[(env + episode) % len(EPISODES)]
+    return kind if step + 1 == length else RUNNING
+
+
+def reward(env: int, episode: int, step: int) -> float:
+    """Never 0, which is the reward of a filler step."""
+    return (-1) ** step * (1 + step + env / 4 + episode / 32)
+
+
+class ScriptedEnv(gym.Env):
+    """Observes ``[env, episode, step]`` and ignores its actions.
+
+    ``played`` is shared with the check, and gains ``(env, episode, step)`` at every step.
+    """
+
+    def __init__(
+        self, index: int, action_space: gym.Space | None, played: list[tuple[int, int, int]]
+    ) -> None:
+        self.observation_space = gym.spaces.Box(0, np.inf, (3,), np.float32)
+        self.action_space = gym.spaces.Box(-1, 1, (1,)) if action_space is None else action_space
+        self.index, self.played = index, played
+        self.episode = self.time = 0
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict]:
+        super().reset(seed=seed)
+        self.episode += self.time > 0  # a second reset in a row skips no episode
+        self.time = 0
+        return self._observe(), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict]:
+        place = self.index, self.episode, self.time
+        if self.time == episode_length(self.index, self.episode):
+            raise RuntimeError(f"environment {self.index} was stepped after its episode ended")
+        self.played.append(place)
+        self.time += 1
+        kind = ending(*place)
+        return self._observe(), reward(*place), bool(kind & TERMINATED), bool(kind & TRUNCATED), {}
+
+    def _observe(self) -> Any:
+        return np.array([self.index, self.episode, self.time], dtype=np.float32)

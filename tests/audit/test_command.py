@@ -1,0 +1,75 @@
+import sys
+
+import pytest
+
+from rl_details.audit.command import run
+
+SOURCE = """
+from dataclasses import dataclass
+from audit_test_neighbour import SCALE
+
+@dataclass
+class Returns:
+    scale: "float"
+
+    def compute(self, rewards, ends):
+        return [rewards[t : t + ends[t:].argmax() + 1].sum() / self.scale for t in range(len(ends))]
+
+returns = Returns(SCALE)
+
+def leaky(inputs, state):
+    return state / 2 + inputs, state / 2 + inputs
+
+def forward(cell, inputs, starts, states, chunk_len):
+    return states / 2 + inputs
+
+if __name__ == "__main__":
+    raise RuntimeError("training started")
+"""
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    (tmp_path / "agent").mkdir()
+    (tmp_path / "agent" / "mine.py").write_text(SOURCE)
+    (tmp_path / "agent" / "audit_test_neighbour.py").write_text("SCALE = 10")
+    (tmp_path / "audit_test_module.py").write_text("def zero(*_): return 0")
+    (tmp_path / "broken.py").write_text("def f(:")
+    monkeypatch.chdir(tmp_path)
+
+
+def test_a_file_is_loaded_with_its_neighbours_and_options_reach_the_check():
+    search_path = sys.path.copy()
+    assert run("returns-to-go", "agent/mine.py:returns.compute", scale=10, gamma=None).passed
+    assert not run("returns_to_go", "agent/mine.py:returns.compute").passed
+    assert sys.path == search_path
+
+
+def test_a_module_is_found_from_the_working_directory():
+    assert run("wis", "audit_test_module:zero").headline.startswith(
+        "FAILED wis audit of audit_test_module:zero"
+    )
+
+
+def test_a_cell_is_looked_up_beside_the_target():
+    assert run("recurrent", "agent/mine.py:forward", cell="leaky").passed
+    assert not run("recurrent", "agent/mine.py:forward").passed
+
+
+@pytest.mark.parametrize(
+    ("check", "target", "options", "message"),
+    [
+        ("gea", "agent/mine.py:forward", {}, "unknown check 'gea'; choose from gae"),
+        ("gae", "agent/mine.py", {}, "must look like my_file.py:my_function"),
+        ("gae", "absent.py:f", {}, "there is no file absent.py"),
+        ("gae", "agent/mine.ipynb:f", {}, "neither a .py file nor"),
+        ("gae", "audit_test_absent:f", {}, "No module named 'audit_test_absent'"),
+        ("gae", "broken.py:f", {}, "cannot import broken.py: SyntaxError"),
+        ("gae", "agent/mine.py:absent", {}, "has no function absent"),
+        ("gae", "agent/mine.py:SCALE", {}, "SCALE in agent/mine.py is not a function"),
+        ("gae", "agent/mine.py:forward", {"scale": 2}, "no option scale; it has form"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(check, target, options, message):
+    with pytest.raises(ValueError, match=message):
+        run(check, target, **options)

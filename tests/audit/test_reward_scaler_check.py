@@ -1,0 +1,119 @@
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from rl_details import audit
+
+SURVIVES, EARLY = "return_survives_truncation", "return_cleared_early"
+
+
+def streaming(
+    rewards, terminated, truncated, gamma, planted=(), prior=1e-4, epsilon=1e-8, clip=10.0
+):
+    """Welford's update, a sample at a time. It overwrites the rewards."""
+    count, mean, m2, sums = prior, 0.0, prior, 0.0
+    for t in range(len(rewards)):
+        if EARLY in planted:
+            sums = sums * ~terminated[t]
+        sums = gamma * sums + rewards[t]
+        for sample in sums.tolist():
+            count += 1
+            step = sample - mean
+            mean += step / count
+            m2 += step * (sample - mean)
+        rewards[t] = np.clip(rewards[t] / np.sqrt(m2 / count + epsilon), -clip, clip)
+        sums[terminated[t] & (EARLY not in planted)] = 0
+        sums[truncated[t] & ~terminated[t] & (SURVIVES not in planted)] = 0
+    return rewards
+
+
+def past_sums(rewards, terminated, truncated, gamma, planted=()):
+    """Each sum from scratch, since the step at which it was last cleared."""
+    sums = np.zeros_like(rewards)
+    for env in range(rewards.shape[1]):
+        start = 0
+        for t in range(len(rewards)):
+            if terminated[t, env] and EARLY in planted:
+                start = t
+            sums[t, env] = np.polyval(rewards[start : t + 1, env][-80:], gamma)
+            if terminated[t, env] or (truncated[t, env] and SURVIVES not in planted):
+                start = t + 1
+    return sums
+
+
+def whole_batch(rewards, *rest, planted=()):
+    return (rewards / (past_sums(rewards, *rest, planted).std() + 1e-5)).tolist()
+
+
+def future_in_torch(rewards, terminated, truncated, gamma, planted=()):
+    rewards = torch.tensor(rewards, dtype=torch.float32, requires_grad=True)
+    ended = torch.tensor(terminated if SURVIVES in planted else terminated | truncated)
+    returns = [torch.zeros(rewards.shape[1])]
+    for reward, end in zip(rewards.flip(0), ended.flip(0), strict=True):
+        returns.append(reward + gamma * returns[-1] * ~end)
+    return (rewards / (torch.stack(returns[1:]).std() + 1e-8)).clamp(-5, 5)
+
+
+def each_env_apart(*arguments):
+    *arrays, gamma = arguments
+    columns = range(arrays[0].shape[1])
+    return np.hstack([streaming(*(array[:, [env]] for array in arrays), gamma) for env in columns])
+
+
+@pytest.mark.parametrize(
+    ("fn", "variant"),
+    [(streaming, "per_step"), (whole_batch, "batch_past"), (future_in_torch, "batch_future")],
+)
+def test_right_code_passes_and_its_variant_is_named(fn, variant):
+    report = audit.check_reward_scaler(fn)
+    report.assert_passed()
+    assert report.variant == variant
+    assert variant in report.headline
+
+
+@pytest.mark.parametrize(
+    ("prior", "epsilon", "clip"), [(0, 1e-8, np.inf), (1, 1e-2, 5), (1e-2, 0, 1), (1e-8, 1e-4, 100)]
+)
+def test_any_usual_constants_pass_and_hide_no_fault(prior, epsilon, clip):
+    fn = partial(streaming, prior=prior, epsilon=epsilon, clip=clip)
+    audit.check_reward_scaler(fn).assert_passed()
+    faulty = partial(fn, planted=[EARLY, SURVIVES])
+    assert audit.check_reward_scaler(faulty).faults == [EARLY, SURVIVES]
+
+
+@pytest.mark.parametrize("planted", [[EARLY], [SURVIVES], [EARLY, SURVIVES]], ids="+".join)
+@pytest.mark.parametrize("fn", [streaming, whole_batch])
+def test_faults_are_named(fn, planted):
+    assert audit.check_reward_scaler(partial(fn, planted=planted)).faults == planted
+
+
+def test_a_future_sum_can_survive_a_timeout_too():
+    report = audit.check_reward_scaler(partial(future_in_torch, planted=[SURVIVES]))
+    assert (report.faults, report.variant) == ([SURVIVES], "batch_future")
+
+
+WRONG = {
+    "no scaling": lambda rewards, *_: rewards,
+    "zeros": lambda rewards, *_: 0 * rewards,
+    "signs": lambda rewards, *_: np.sign(rewards),
+    "spread of the rewards": lambda rewards, dead, late, _: streaming(rewards, dead, late, 0.0),
+    "mean subtracted": lambda r, *rest: (r - r.mean()) / past_sums(r, *rest).std(),
+    "variance for spread": lambda r, *rest: r / past_sums(r, *rest).var(),
+    "root mean square": lambda r, *rest: r / np.sqrt(np.mean(past_sums(r, *rest) ** 2)),
+    "never scales up": lambda r, *rest: r / max(past_sums(r, *rest).std(), 1),
+    "one-sided clip": lambda *arguments: np.minimum(streaming(*arguments, clip=np.inf), 10),
+    "one percent off": lambda *arguments: 1.01 * streaming(*arguments),
+}
+
+
+@pytest.mark.parametrize("fn", WRONG.values(), ids=WRONG)
+def test_other_mistakes_are_unrecognised_and_nothing_else(fn):
+    assert audit.check_reward_scaler(fn).faults == ["unrecognised"]
+
+
+def test_separate_statistics_have_to_be_declared():
+    assert audit.check_reward_scaler(each_env_apart, shared_statistics=False)
+    (finding,) = audit.check_reward_scaler(each_env_apart).findings
+    assert "shared_statistics=False" in finding.detail
