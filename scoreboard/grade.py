@@ -15,20 +15,21 @@ from rl_details.audit.command import CHECKS
 
 def grade(entry: Entry, library: str, library_version: str) -> dict[str, str | int]:
     report = replace(CHECKS[entry.check](entry.fn, **entry.options), function=entry.subject)
-    print(f"{library} {library_version}: {report.headline}", flush=True)
     if unread := set(report.faults) - set(entry.remarks):
         sys.exit(
             f"{report}\n\nThe adapter has no remark on {', '.join(sorted(unread))}. Read the "
             "library's source and docs, rule out a mistake in the adapter, and then add one."
         )
     intended = entry.choices.issuperset(report.faults)
+    verdict = "passed" if report.passed else "choice" if intended else "flagged"
+    print(f"{verdict:8}{library} {library_version}, {entry.subject}", *report.faults, flush=True)
     return {
         "library": library,
         "version": library_version,
         "subject": entry.subject,
         "check": entry.check,
         "options": " ".join(f"{name}={value}" for name, value in entry.options.items()),
-        "verdict": "passed" if report.passed else "choice" if intended else "flagged",
+        "verdict": verdict,
         "faults": " ".join(report.faults),
         "variant": report.variant or "",
         "inputs": report.n_inputs,

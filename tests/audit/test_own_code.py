@@ -4,10 +4,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+import torch
 
 import rl_details as rd
 from rl_details import audit
 from rl_details.envs.generic import GymnasiumEnvs
+from rl_details.learners import recurrent_ppo
 from rl_details.learners.networks import FeedForward
 from rl_details.learners.rollout import Collector
 
@@ -78,3 +80,42 @@ def test_the_collector_passes_across_several_rollouts():
         return dict(zip(rollouts[0]._fields, columns, strict=True))
 
     audit.check_collector(collect, autoreset="same_step").assert_passed()
+
+
+@pytest.mark.parametrize(
+    ("chunk_state", "faults"), [("stored", []), ("zeroed", ["chunk_state_zeroed"])]
+)
+@torch.no_grad()
+def test_the_recurrent_learner_trains_on_what_it_computed_when_acting(chunk_state, faults):
+    def training(**settings):
+        config = recurrent_ppo.Config(lstm_size=3, epochs=1, chunk_state=chunk_state, **settings)
+        return recurrent_ppo.Training(config, [0], {})
+
+    network = training(num_envs=1).network
+
+    def act(inputs, state):
+        outputs, state = network.act(*(torch.tensor(x[None]).float() for x in (inputs, state)))
+        return outputs[0], state[0]
+
+    def train_forward(cell, inputs, starts, states, chunk_len):
+        steps, envs = starts.shape
+        learner = training(
+            num_envs=envs, rollout_steps=steps, chunk_length=chunk_len, minibatches=envs
+        )
+        rngs = [np.random.default_rng(0)]
+        rollout = learner.collector.collect(steps, rngs)._replace(
+            observations=inputs[:, None].astype(np.float32),
+            memory=states[:, None].astype(np.float32),
+            terminated=np.roll(starts, -1, axis=0)[:, None],
+            truncated=np.zeros((steps, 1, envs), bool),
+        )
+        # Number the samples, to put them back in order after the shuffle.
+        batch = learner.estimate_advantages(rollout)
+        batch = batch._replace(advantages=torch.arange(steps * envs)[None])
+        outputs = torch.full((envs * steps, 2), torch.nan)
+        for part in learner.minibatches(batch, rollout, rngs):
+            outputs[part.advantages[part.mask == 1]] = network.forward(part)[0][part.mask == 1]
+        return outputs.unflatten(0, (envs, steps)).transpose(0, 1)
+
+    report = audit.check_recurrent(train_forward, cell=act, input_size=2, state_size=6)
+    assert report.faults == faults, report

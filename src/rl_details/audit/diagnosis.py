@@ -15,7 +15,7 @@ from rl_details.audit.report import Finding
 from rl_details.audit.trials import Trial
 from rl_details.core.checks import BoolArray, FloatArray
 
-__all__ = ["Hypothesis", "Prediction", "agreement", "diagnose", "within_float32"]
+__all__ = ["FLOAT32_SLACK", "Hypothesis", "Prediction", "agreement", "diagnose", "within_float32"]
 
 FLOAT32_SLACK = 3e-5  # of the largest number involved: room for rounding over a few hundred steps
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.diagnosis import Hypothesis, Prediction, diagnose, within_float32
+from rl_details.audit.diagnosis import FLOAT32_SLACK, Hypothesis, diagnose, within_float32
 from rl_details.audit.report import Report
 from rl_details.audit.trials import Case, attempt, name_of, run_case, to_array
 from rl_details.core.checks import BoolArray, FloatArray, count
@@ -54,12 +54,17 @@ def check_recurrent(
     sizes = count("input_size", input_size), count("state_size", state_size)
     if cell is running_sum and input_size != state_size:
         raise ValueError("input_size must equal state_size, unless you pass your own cell")
-    trials, predictions = [], []
-    for case in _cases(cell, *sizes):
-        predictions.append(_predict(cell, **case.inputs))
-        trials.append(run_case(partial(fn, cell), case, predictions[-1].values.shape[1:]))
-    if all(np.allclose(each.values, each.values[0]) for each in predictions):
+    cases = list(_cases(cell, *sizes))
+    outputs = [_predict(cell, **case.inputs) for case in cases]
+    # One output can be near 0 by cancellation, so rounding is measured against the cell's largest.
+    size = max(np.abs(each).max() for each in outputs)
+    if all(np.ptp(each, axis=0).max() <= FLOAT32_SLACK * size for each in outputs):
         raise ValueError("cell ignores its state, so no fault in handling the state could show")
+    trials = [
+        run_case(partial(fn, cell), case, each.shape[1:])
+        for case, each in zip(cases, outputs, strict=True)
+    ]
+    predictions = [within_float32(each, size) for each in outputs]
     findings = diagnose(trials, predictions, [_name(each) for each in BEHAVIOURS])
     return Report("recurrent", name, len(trials), findings, (BLIND_TO_GRADIENTS,))
 
@@ -88,7 +93,7 @@ def _step(cell: Cell, inputs: FloatArray, state: FloatArray) -> tuple[FloatArray
 
 def _predict(
     cell: Cell, inputs: FloatArray, episode_starts: BoolArray, states: FloatArray, chunk_len: int
-) -> Prediction:
+) -> FloatArray:
     """Run every behaviour at once, side by side on the cell's batch axis."""
     steps, envs = episode_starts.shape
     first, later, cut, resets = (np.repeat(each, envs) for each in zip(*BEHAVIOURS, strict=True))
@@ -103,7 +108,7 @@ def _predict(
         output, state = _step(cell, inputs[t, env], state)
         outputs.append(output.reshape(len(BEHAVIOURS), envs, -1))
         age += 1
-    return within_float32(np.stack(outputs, axis=1), 0.0)
+    return np.stack(outputs, axis=1)
 
 
 def _cases(cell: Cell, input_size: int, state_size: int) -> Iterator[Case]:
@@ -116,7 +121,7 @@ def _cases(cell: Cell, input_size: int, state_size: int) -> Iterator[Case]:
         arrays = {"inputs": inputs[1:], "episode_starts": starts, "states": np.array(states)}
         return Case({**arrays, "chunk_len": chunk_len}, rich)
 
-    for steps, chunk_len in [(1, 1), (2, 1), (2, 2), (4, 2)]:
+    for steps, chunk_len in [(2, 1), (2, 2), (4, 2)]:
         for pattern in product([True, False], repeat=steps):
             yield case(np.ones((steps + 1, 1, input_size)), np.array(pattern)[:, None], chunk_len)
     rng = np.random.default_rng(0)

@@ -47,10 +47,10 @@ def check_reward_scaler(fn: Callable[..., Any], *, shared_statistics: bool = Tru
         short = [t for t in trials if len(t.case.inputs["rewards"]) < 10]  # where a prior shows
         scores = _agreements(short, scalers, candidates, clip).sum(axis=0)
         constants = candidates[scores.max(axis=0).argmax()]
-        note = (
-            f"Compared with {variant}, with a prior count near {constants.prior_count:g} and a "
-            f"variance that divides by {'n - 1' if constants.ddof else 'n'}."
-        )
+        count, ddof = constants
+        prior = f"a prior count near {count:g}" if count > 1e-4 else "a negligible prior"
+        divisor = "n - 1" if ddof else "n"
+        note = f"Compared with {variant}, with {prior} and a variance that divides by {divisor}."
     predictions = [models.predict(scalers, [constants], clip, **t.case.inputs) for t in trials]
     findings = diagnose(trials, predictions, [models.name(s, shared_statistics) for s in scalers])
     return Report("reward_scaler", name, len(trials), findings, (note,), variant)
