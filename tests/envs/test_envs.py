@@ -2,11 +2,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rl_details.envs import tasks
+from rl_details.envs import cartpole, tasks
 from rl_details.envs.locomotion import TASKS
 from rl_details.envs.registry import make_envs
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
 
 
 def random_actions(envs, rng):
@@ -15,7 +13,7 @@ def random_actions(envs, rng):
     return rng.normal(size=(len(envs), envs.action_size)).astype(np.float32)
 
 
-@pytest.mark.parametrize("env_id", [*TASKS, "CartPole-v1", "Pendulum-v1"])
+@pytest.mark.parametrize("env_id", [*TASKS, *cartpole.IDS, "CartPole-v0", "Pendulum-v1"])
 def test_every_step_equals_gymnasiums(env_id):
     seeds, rng, limit = [5, 900], np.random.default_rng(0), 22 if "Cheetah" not in env_id else 150
     ours = make_envs(env_id, seeds, time_limit=limit)
@@ -57,7 +55,7 @@ def test_the_time_limit_can_exceed_the_registered_one():
     assert [envs.step(np.array([1])).truncated[0] for _ in range(6)] == [False] * 5 + [True]
 
 
-@pytest.mark.parametrize("env_id", ["Hopper-v5", "CartPole-v1", "Pendulum-v1"])
+@pytest.mark.parametrize("env_id", ["Hopper-v5", "CartPole-v1", "CartPole-v0", "Pendulum-v1"])
 def test_restored_environments_go_on_exactly(env_id):
     rng = np.random.default_rng(0)
     first, second = (make_envs(env_id, [1, 50, 99], observe_time=True) for _ in range(2))
@@ -70,7 +68,7 @@ def test_restored_environments_go_on_exactly(env_id):
 
 
 def test_an_environment_that_does_not_repeat_is_reported_on_restore():
-    first, second = (make_envs("CartPole-v1", [1]) for _ in range(2))
+    first, second = (make_envs("CartPole-v0", [1]) for _ in range(2))
     first.envs[0].unwrapped.gravity = 1.0
     first.step(np.array([0]))
     with pytest.warns(UserWarning, match="does not repeat"):

@@ -13,7 +13,6 @@ from stable_baselines3.common.logger import Logger
 from rl_details.learners import a2c, ppo
 from rl_details.learners.base import Stream, random_stream
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
 SEEDS = [3, 4, 5]
 
 

@@ -13,7 +13,7 @@ from rl_details.learners.networks import Batch, FeedForward
 from rl_details.learners.update import gradient_step, losses
 
 SMALL = ppo.Config(total_steps=768, rollout_steps=64, minibatches=4, epochs=2, time_limit=25)
-CARTPOLE = replace(SMALL, env_id="CartPole-v1")
+CARTPOLE = replace(SMALL, env_id="CartPole-v0")  # through Gymnasium's own environment
 
 
 def assert_same(a, b):

@@ -11,7 +11,7 @@ BoolArray = NDArray[np.bool_]
 IntArray = NDArray[np.int64]
 
 
-def finite(name: str, value: ArrayLike, shape: tuple[int, ...] | None = None) -> FloatArray:
+def finite(name: str, value: Any, shape: tuple[int, ...] | None = None) -> FloatArray:
     """Finite numbers with at least one axis, in ``shape`` if one is given."""
     try:
         array = np.asarray(value, dtype=np.float64)

@@ -83,3 +83,20 @@ class Envs(ABC):
     @abstractmethod
     def _advance(self, actions: NDArray[Any]) -> Step:
         """Step every environment, with no time limit and no reset."""
+
+
+class SimulatedEnvs(Envs):
+    """Environments whose whole state is a row of `physics`."""
+
+    physics: FloatArray
+
+    def keep(self, kept: BoolArray) -> None:
+        super().keep(kept)
+        self.physics = self.physics[kept]
+
+    def state(self) -> State:
+        return super().state() | {"physics": self.physics}
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self.physics = state["physics"].copy()

@@ -11,8 +11,8 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rl_details.core.checks import BoolArray, FloatArray
-from rl_details.envs.batched import Envs, State, Step
+from rl_details.core.checks import FloatArray
+from rl_details.envs.batched import SimulatedEnvs, Step
 
 
 @dataclass(frozen=True)
@@ -73,8 +73,8 @@ def _with_floor_pairs(path: str, model: mujoco.MjModel) -> mujoco.MjModel:
     return spec.compile()
 
 
-class LocomotionEnvs(Envs):
-    """Each environment is a row of `physics`, copied in and out of the simulator."""
+class LocomotionEnvs(SimulatedEnvs):
+    """Each row of `physics` is copied in and out of the one simulator."""
 
     def __init__(
         self, template: gym.Env, seeds: ArrayLike, time_limit: int | None, observe_time: bool
@@ -89,17 +89,6 @@ class LocomotionEnvs(Envs):
         self.nq, self.nv = self.model.nq, self.model.nv
         self.physics = np.zeros((np.size(seeds), mujoco.mj_stateSize(self.model, SIGNATURE)))
         super().__init__(template, seeds, time_limit, observe_time)
-
-    def keep(self, kept: BoolArray) -> None:
-        super().keep(kept)
-        self.physics = self.physics[kept]
-
-    def state(self) -> State:
-        return super().state() | {"physics": self.physics}
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self.physics = state["physics"].copy()
 
     def _reset(self, index: int, seed: int) -> FloatArray:
         rng, noise, nq, nv = np.random.default_rng(seed), self.task.reset_noise, self.nq, self.nv

@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rl_details.envs import tasks
+from rl_details.envs import cartpole
 from rl_details.envs.batched import Envs
 from rl_details.envs.generic import GymnasiumEnvs
 from rl_details.envs.locomotion import TASKS, LocomotionEnvs
@@ -24,7 +24,7 @@ def make_one(env_id: str, **options: Any) -> gym.Env:
             env = gym.make(env_id, disable_env_checker=True, **options)
     except (gym.error.Error, ImportError, ValueError) as error:
         nearest = difflib.get_close_matches(env_id, list(gym.registry))
-        choices = ", ".join(dict.fromkeys([*nearest, *TASKS, tasks.CARTPOLE_NO_VELOCITY]))
+        choices = ", ".join(dict.fromkeys([*nearest, *TASKS, *cartpole.IDS]))
         raise ValueError(
             f"Cannot make the environment {env_id!r}: {error}\nValid choices include {choices}, "
             "any other registered Gymnasium id, and your own as module:Id."
@@ -51,6 +51,8 @@ def make_envs(
         raise ValueError(f"observe_time needs a time_limit, and {env_id!r} has none of its own")
     if template.spec.id in TASKS:
         return LocomotionEnvs(template, seeds, time_limit, observe_time)
+    if template.spec.id in cartpole.IDS:
+        return cartpole.CartPoleEnvs(template, seeds, time_limit, observe_time)
     template.close()
     envs = [make_one(env_id, max_episode_steps=-1) for _ in range(np.size(seeds))]
     return GymnasiumEnvs(envs, seeds, time_limit, observe_time)

@@ -43,13 +43,15 @@ class Chain(_OneState):
         return np.zeros(1, np.float32), float(action), False, False, {}
 
 
+def without_velocities(observations: Observation) -> Observation:
+    """CartPole's position and angle, scaled to similar sizes."""
+    return observations[..., ::2] * np.array([1 / 1.2, 19], np.float32)
+
+
 def cartpole_no_velocity(render_mode: str | None = None) -> gym.Env:
     """CartPole that shows only position and angle: balancing it takes memory."""
-    scale = np.array([1 / 1.2, 19], np.float32)
     space = gym.spaces.Box(-np.inf, np.inf, (2,))
-    return TransformObservation(
-        CartPoleEnv(render_mode=render_mode), lambda o: o[::2] * scale, space
-    )
+    return TransformObservation(CartPoleEnv(render_mode=render_mode), without_velocities, space)
 
 
 gym.register(CONSTANT_REWARD, f"{__name__}:ConstantReward", max_episode_steps=8)

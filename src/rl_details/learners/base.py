@@ -34,6 +34,7 @@ class Config(ABC):
     """Everything but the seed that decides a run. Its module also holds its `Training`."""
 
     max_stack: ClassVar[int] = 1  # how many seeds one process trains at once
+    higher_is_better: ClassVar[bool] = True  # of the score
 
     env_id: str
     total_steps: Count  # the length of the schedule

@@ -31,7 +31,7 @@ class Config(OnPolicyConfig):
 
     def seconds(self, seeds: int) -> float:
         calls = 2e-4 / self.num_envs + 1e-3 * self.epochs * self.minibatches / self.batch_size
-        return self.steps * (calls + max(seeds, 2) * (70e-6 + 2e-6 * self.epochs))
+        return self.steps * (calls + max(seeds, 2) * (80e-6 + 2e-6 * self.epochs))
 
     def memory(self, seeds: int) -> float:
         envs = self.make_envs([0])

@@ -7,7 +7,7 @@ import platform
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import fields
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
@@ -24,12 +24,14 @@ LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
 
 
 def learner(config: Config) -> str:
-    return type(config).__module__
+    """The module, directly under `learners`, that holds the config's `Training`."""
+    return ".".join(type(config).__module__.split(".")[:3])
 
 
 def describe(config: Config) -> dict[str, Any]:
     """The whole config as JSON values."""
-    return {"learner": learner(config).rpartition(".")[2], **json.loads(json.dumps(asdict(config)))}
+    values = {field.name: getattr(config, field.name) for field in fields(config) if field.compare}
+    return {"learner": learner(config).rpartition(".")[2], **json.loads(json.dumps(values))}
 
 
 @cache

@@ -1,0 +1,120 @@
+"""Offline episodes: reading and writing Minari datasets, as flat arrays for a learner."""
+
+import os
+from collections.abc import Iterable, Sequence
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from rl_details.envs.batched import State
+from rl_details.envs.registry import make_envs, make_one
+from rl_details.learners.base import Stream, random_stream
+from rl_details.learners.episodes import Episode, play
+
+
+def flatten(episodes: Iterable[Any], space: Any) -> State:
+    """Episodes end to end. Discrete actions become one-hot, and others are clipped to ``space``."""
+    episodes = [episode for episode in episodes if len(episode.rewards)]
+    actions = np.concatenate([episode.actions for episode in episodes])
+    if isinstance(space, gym.spaces.Discrete):
+        actions = np.eye(space.n)[actions.ravel() - space.start]
+    else:
+        actions = actions.reshape(-1, *space.shape).clip(space.low, space.high)
+    observations = np.concatenate([episode.observations[:-1] for episode in episodes])
+    return {
+        "observations": observations.reshape(len(observations), -1).astype(np.float32),
+        "actions": actions.reshape(len(actions), -1).astype(np.float32),
+        "rewards": np.concatenate([episode.rewards for episode in episodes]).astype(np.float64),
+        "lengths": np.array([len(episode.rewards) for episode in episodes]),
+    }
+
+
+@cache
+def random_episodes(env_id: str, time_limit: int | None, episodes: int) -> State:
+    """Episodes of uniformly random actions, the same on every call."""
+    rng = random_stream(0, Stream.DATA)
+    envs = make_envs(env_id, rng.integers(2**31, size=episodes), time_limit=time_limit)
+    space: Any = envs.action_space
+    if envs.discrete:
+        played = play(envs, lambda seen, _: rng.integers(space.n, size=len(seen)))
+        return flatten(played, gym.spaces.Discrete(space.n))
+    low, high = space.low.ravel(), space.high.ravel()
+    return flatten(play(envs, lambda seen, _: rng.uniform(low, high, (len(seen), len(low)))), space)
+
+
+def save(folder: Path, name: str, env_id: str, episodes: Sequence[Episode], about: str) -> None:
+    """Write a Minari dataset, which ``MinariDataset(folder / "data")`` opens."""
+    import minari
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+
+    env = make_one(env_id)
+    space, buffers = env.action_space, []
+    for episode in episodes:
+        last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
+        actions = episode.actions
+        if isinstance(space, gym.spaces.Box):
+            actions = actions.clip(space.low, space.high)
+        columns: dict[str, Any] = {
+            "observations": episode.observations,
+            "actions": actions,
+            "rewards": episode.rewards,
+            "terminations": last & episode.terminated,
+            "truncations": last & (not episode.terminated),
+        }
+        buffers.append(EpisodeBuffer(**columns))
+    folder.mkdir(parents=True)
+    storage = MinariStorage.new(folder / "data", env.observation_space, space, env.spec)
+    storage.update_metadata(
+        {"dataset_id": name, "minari_version": minari.__version__, "description": about}
+    )
+    storage.update_episodes(buffers)
+
+
+def load(dataset: str, root: str | None, env_id: str) -> State:
+    """A Minari dataset of ``env_id``, by its folder or by its id under ``root``."""
+    home = Path(root or os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets")
+    for folder in (place.expanduser() for place in [home / dataset, Path(dataset)]):
+        for data in [folder / "data", folder]:
+            if (data / "metadata.json").is_file():
+                stamp = max(path.stat().st_mtime_ns for path in data.iterdir())
+                return _read(dataset, data.resolve(), stamp, env_id)
+    raise ValueError(
+        f"The dataset {dataset!r} is missing: it is neither a Minari folder nor an id under "
+        f"{home}. `minari download ID` fetches a published one."
+    )
+
+
+@lru_cache(maxsize=2)
+def _read(name: str, folder: Path, stamp: int, env_id: str) -> State:
+    from minari import MinariDataset
+
+    try:
+        dataset = MinariDataset(folder)
+        episodes = list(dataset.iterate_episodes()) if dataset.total_steps else []
+    except (OSError, KeyError, ValueError, AssertionError) as error:
+        raise ValueError(f"The dataset {name!r} cannot be read: {error!r}") from None
+    if not episodes:
+        raise ValueError(f"The dataset {name!r} is empty: it holds no steps")
+
+    env, recorded = make_one(env_id), dataset.env_spec
+    assert env.spec is not None
+    if recorded and recorded.id != env.spec.id:
+        raise ValueError(
+            f"The dataset {name!r} is of another environment: {recorded.id}, not {env.spec.id}. "
+            f"To use it, set env_id={recorded.id}."
+        )
+    same_observations = dataset.observation_space.shape == env.observation_space.shape
+    if not same_observations or dataset.action_space != env.action_space:
+        raise ValueError(
+            f"The dataset {name!r} is of another environment: it observes "
+            f"{dataset.observation_space} and acts in {dataset.action_space}, unlike {env_id}"
+        )
+    data = flatten(episodes, env.action_space)
+    for column, array in data.items():
+        if not np.isfinite(array).all():
+            raise ValueError(f"The dataset {name!r} holds NaN or infinity in its {column}")
+    return data

@@ -1,0 +1,67 @@
+"""The settings of a Decision Transformer run. The defaults are the Walker2d study's."""
+
+from dataclasses import field
+from typing import ClassVar, Literal
+
+from rl_details.envs.batched import Envs, State
+from rl_details.envs.registry import make_envs
+from rl_details.learners import base, datasets
+from rl_details.learners.base import Count, NonNegative, Positive, settings
+
+RANDOM = "random"
+
+
+@settings
+class Config(base.Config):
+    higher_is_better: ClassVar[bool] = False
+
+    env_id: str = "Walker2d-v4"
+    total_steps: Count = 8000  # gradient steps
+    time_limit: Count | None = None
+    returns: Literal["aligned", "shifted", "none"] = "aligned"  # the returns-to-go of training
+
+    dataset: str = RANDOM  # a Minari id or folder, or "random" for uniformly random actions
+    data_episodes: Count = 10  # for data that is generated here: how many per behaviour policy
+    dataset_root: str | None = field(default=None, compare=False)  # None: Minari's own folder
+
+    context: Count = 5
+    layers: Count = 2
+    width: Count = 64
+    heads: Count = 1
+    return_scale: Positive = 1000.0
+
+    batch_size: Count = 64
+    learning_rate: NonNegative = 2e-3  # the peak of one cycle
+    weight_decay: NonNegative = 1e-4
+    max_grad_norm: Positive = 0.25
+
+    targets: tuple[float, ...] = ()  # none: eight, spread over the data's returns
+    eval_episodes: Count = 10  # per target
+
+    def __post_init__(self) -> None:
+        if self.width % self.heads:
+            raise ValueError(f"width={self.width} must be a multiple of heads={self.heads}")
+
+    def make_envs(self, seeds: list[int]) -> Envs:
+        return make_envs(self.env_id, seeds, time_limit=self.time_limit)
+
+    def inputs(self) -> State:
+        if self.dataset == RANDOM:
+            return datasets.random_episodes(self.env_id, self.time_limit, self.data_episodes)
+        return datasets.load(self.dataset, self.dataset_root, self.env_id)
+
+    def check(self) -> None:
+        if self.make_envs([0]).time_limit is None:
+            raise ValueError(f"Set time_limit: {self.env_id!r} has none of its own")
+        self.inputs()
+
+    def seconds(self, seeds: int) -> float:
+        size = self.context * self.layers * self.width**2
+        steps = self.eval_episodes * (len(self.targets) or 8) * (self.time_limit or 1000)
+        return seeds * (self.steps * (2e-3 + 2e-9 * size * self.batch_size) + 1e-4 * steps)
+
+    def memory(self, seeds: int) -> float:
+        episodes = self.eval_episodes * (len(self.targets) or 8)
+        tokens = 3 * self.context * max(self.batch_size, episodes)
+        per_layer = 50 * self.width**2 + tokens * (30 * self.width + 9 * self.context * self.heads)
+        return 4.0 * self.layers * per_layer + 600.0 * episodes * (self.time_limit or 1000)

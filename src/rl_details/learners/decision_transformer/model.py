@@ -1,0 +1,67 @@
+"""The transformer: return, state and action tokens under causal attention."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+
+class Inputs(NamedTuple):
+    """Windows of ``context`` steps, padded on the left."""
+
+    returns: Tensor  # [window, step, 1]
+    observations: Tensor  # [window, step, observation]
+    actions: Tensor  # [window, step - 1, action]: the last one is yet to be chosen
+    timesteps: Tensor  # [window, step]
+    mask: Tensor  # [window, step], False on padding
+
+
+class Block(nn.Module):
+    def __init__(self, width: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm = nn.LayerNorm(width)
+        self.query, self.key, self.value, self.mix = (nn.Linear(width, width) for _ in range(4))
+        self.mlp = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 4 * width), nn.ReLU(), nn.Linear(4 * width, width)
+        )
+
+    def forward(self, tokens: Tensor, visible: Tensor, wanted: slice) -> Tensor:
+        """The ``wanted`` tokens' outputs. ``visible`` is ``[window, token, token it may see]``."""
+        normed = self.norm(tokens)
+        parts = self.query(normed[:, wanted]), self.key(normed), self.value(normed)
+        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
+        attended = scaled_dot_product_attention(query, key, value, visible[:, None, wanted])
+        tokens = tokens[:, wanted] + self.mix(attended.transpose(1, 2).flatten(2))
+        return tokens + self.mlp(tokens)
+
+
+class Transformer(nn.Module):
+    def __init__(
+        self, observations: int, actions: int, timesteps: int, width: int, layers: int, heads: int
+    ) -> None:
+        super().__init__()
+        self.returns = nn.Linear(1, width)
+        self.observations = nn.Linear(observations, width)
+        self.actions = nn.Linear(actions, width)
+        self.timesteps = nn.Embedding(timesteps, width)
+        nn.init.normal_(self.timesteps.weight, std=0.02)
+        self.norm = nn.LayerNorm(width)
+        self.blocks = nn.ModuleList(Block(width, heads) for _ in range(layers))
+        self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, actions))
+
+    def forward(self, inputs: Inputs) -> Tensor:
+        """Each step's action, or its logits, read from the step's state token."""
+        actions = nn.functional.pad(self.actions(inputs.actions), (0, 0, 0, 1))
+        kinds = [self.returns(inputs.returns), self.observations(inputs.observations), actions]
+        tokens = torch.stack(kinds, dim=2) + self.timesteps(inputs.timesteps)[:, :, None]
+        tokens = self.norm(tokens.flatten(1, 2)[:, :-1])
+
+        itself = torch.eye(tokens.shape[1], dtype=torch.bool)  # so that padding sees something
+        real = inputs.mask.repeat_interleave(3, dim=1)[:, None, :-1]
+        visible = torch.ones_like(itself).tril() & real | itself
+        *inner, last = self.blocks
+        for block in inner:
+            tokens = block(tokens, visible, slice(None))
+        return self.head(last(tokens, visible, slice(1, None, 3)))

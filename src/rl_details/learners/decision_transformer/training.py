@@ -1,0 +1,144 @@
+"""Training on offline episodes, then playing towards a range of targets."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import torch
+from gymnasium.spaces import Box
+from torch import Tensor
+
+from rl_details.core.checks import FloatArray, IntArray
+from rl_details.core.normalization import RunningMoments
+from rl_details.core.returns_to_go import context_windows
+from rl_details.envs.batched import State
+from rl_details.learners import base
+from rl_details.learners.base import Result, Stream, prefixed, random_stream, section
+from rl_details.learners.decision_transformer.config import Config
+from rl_details.learners.decision_transformer.inputs import Encoder, History, training_steps
+from rl_details.learners.decision_transformer.model import Transformer
+from rl_details.learners.distributions import Array, Categorical
+from rl_details.learners.episodes import play
+from rl_details.learners.networks import weight_generator
+
+CURVE_POINTS = 40
+WARM_UP = 0.1  # the share of the schedule over which the learning rate rises
+
+
+def spread_targets(data: State) -> FloatArray:
+    """Eight evenly spaced targets, from the 2nd to the 98th percentile of the data's returns."""
+    returns = np.add.reduceat(data["rewards"], data["lengths"].cumsum() - data["lengths"])
+    low, high = np.percentile(returns, [2, 98])
+    targets = np.linspace(low, high, 8)
+    return np.unique([float(f"{target:.3g}") for target in targets])
+
+
+class Training(base.Training):
+    def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
+        super().__init__(config, seeds, inputs)
+        (self.seed,), self.config = seeds, config
+        self.data = training_steps(inputs, include_current=config.returns != "shifted")
+        self.targets = np.array(config.targets) if config.targets else spread_targets(inputs)
+        moments = RunningMoments(self.data.observations.shape[1:])
+        moments.update(self.data.observations)
+        self.encoder = Encoder(config, moments)
+
+        envs = config.make_envs([0])
+        self.space, self.limit = envs.action_space, envs.time_limit or 0
+        self.sizes = envs.observations.shape[1], envs.action_size
+        timesteps = max(self.limit, int(inputs["lengths"].max()))
+        with torch.random.fork_rng():
+            torch.set_rng_state(weight_generator(self.seed).get_state())
+            self.model = Transformer(
+                *self.sizes, timesteps, config.width, config.layers, config.heads
+            )
+        self.optimizer = torch.optim.AdamW(
+            self.model.parameters(), weight_decay=config.weight_decay, fused=True
+        )
+        self.losses = np.full(config.steps, np.nan)
+
+    @property
+    def diverged(self) -> bool:
+        return self.steps > 0 and not np.isfinite(self.losses[self.steps - 1])
+
+    def loss(self, ends: IntArray) -> Tensor:
+        """The mean over the real steps of the windows that end at ``ends``."""
+        rows, mask = context_windows(ends, self.data.timesteps[ends], self.config.context)
+        outputs = self.model(self.encoder(self.data, ends))[torch.from_numpy(mask)]
+        actions = torch.from_numpy(self.data.actions[rows[mask]])
+        if isinstance(self.space, Box):
+            return torch.nn.functional.mse_loss(outputs, actions)
+        return torch.nn.functional.cross_entropy(outputs, actions)
+
+    @torch.enable_grad()
+    def advance(self) -> None:
+        config = self.config
+        if not self.diverged:
+            rng = random_stream(self.seed, Stream.UPDATE, self.steps)
+            loss = self.loss(rng.integers(len(self.data.returns), size=config.batch_size))
+            self.optimizer.zero_grad()
+            loss.backward()
+            torch.nn.utils.clip_grad_norm_(
+                self.model.parameters(), config.max_grad_norm, foreach=True
+            )
+            done = (self.steps + 0.5) / config.total_steps
+            falling = (1 + math.cos(math.pi * max(0, done - WARM_UP) / (1 - WARM_UP))) / 2
+            self.optimizer.param_groups[0]["lr"] = config.learning_rate * min(
+                done / WARM_UP, falling
+            )
+            self.optimizer.step()
+            self.losses[self.steps] = loss.item()
+        self.steps += 1
+
+    @torch.no_grad()
+    def achieved_returns(self) -> FloatArray:
+        """``[target, episode]``, all played in one batch. Discrete actions are sampled."""
+        targets = self.targets.repeat(self.config.eval_episodes)
+        rng = random_stream(self.seed, Stream.EVALUATION)
+        envs = self.config.make_envs(rng.integers(2**31, size=len(targets)).tolist())
+        history = History(targets, self.limit, *self.sizes)
+
+        def act(observations: FloatArray, running: IntArray) -> Array:
+            outputs = self.model(history.inputs(self.encoder, observations, running))[:, -1].numpy()
+            if isinstance(self.space, Box):
+                actions = outputs.clip(self.space.low.ravel(), self.space.high.ravel())
+                history.acted(actions, running)
+            else:
+                actions = (outputs + Categorical.noise(rng, outputs.shape)).argmax(-1)
+                history.acted(np.eye(envs.action_size)[actions], running)
+            return actions
+
+        returns = [episode.rewards.sum() for episode in play(envs, act, history.stepped)]
+        return np.reshape(returns, (len(self.targets), -1))
+
+    def results(self) -> list[Result]:
+        stride = max(1, self.config.total_steps // CURVE_POINTS)
+        steps = np.append(np.arange(stride, self.steps, stride), self.steps)
+        losses = [part.mean() for part in np.split(self.losses, steps[:-1])]
+        curve = pd.DataFrame({"step": steps, "loss": losses})
+        if self.diverged or not all(weight.isfinite().all() for weight in self.model.parameters()):
+            return [Result(self.seed, self.steps, np.nan, curve, True, {"final_loss": np.nan})]
+
+        achieved = self.achieved_returns()
+        miss = np.abs(achieved - self.targets[:, None])
+        table = {"target": self.targets, "achieved": achieved.mean(1), "miss": miss.mean(1)}
+        metrics = {"final_loss": float(self.losses[int(0.9 * self.steps) :].mean())}
+        arrays = prefixed("targets", table)
+        return [Result(self.seed, self.steps, float(miss.mean()), curve, False, metrics, arrays)]
+
+    def state(self) -> State:
+        tensors = {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()}
+        for index, own in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"adam/{index}/{name}": tensor for name, tensor in own.items()}
+        arrays = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
+        return arrays | {"steps": np.array(self.steps), "losses": self.losses.copy()}
+
+    def restore(self, state: State) -> None:
+        def tensors(prefix: str) -> dict[str, Tensor]:
+            return {name: torch.tensor(array) for name, array in section(prefix, state).items()}
+
+        self.steps, self.losses = int(state["steps"]), state["losses"].copy()
+        self.model.load_state_dict(tensors("model"))
+        adam = self.optimizer.state_dict()
+        adam["state"] = {i: tensors(f"adam/{i}") for i in adam["param_groups"][0]["params"]}
+        self.optimizer.load_state_dict(adam)
