@@ -1,0 +1,67 @@
+# Each target sets up .venv first, unless the conda environment of environment.yml is active.
+PYTHON ?= python3
+
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/bin/rl-details)),)
+BIN := $(CONDA_PREFIX)/bin
+READY :=
+else
+BIN := .venv/bin
+READY := .venv/ready
+endif
+
+# Options reach the command through the environment, unexpanded, so that quotes, $ and ; stay text.
+OPTIONS := STUDY PROFILE ARMS SET OUT RUNS WORKERS SCHEDULER
+unexport $(OPTIONS)
+MAKEOVERRIDES :=
+$(foreach name,$(OPTIONS),$(eval export RL_$(name) := $$(value $(name))))
+
+# A misspelt option would otherwise be ignored.
+GIVEN := $(foreach name,$(.VARIABLES),$(if $(filter command,$(origin $(name))),$(name)))
+ifneq ($(filter-out $(OPTIONS) PYTHON,$(GIVEN)),)
+$(error Unknown option $(filter-out $(OPTIONS) PYTHON,$(GIVEN)). Valid choices: $(OPTIONS). Other parameters go in SET="name=value")
+endif
+
+.PHONY: help env reproduce figures test lint lab bench publish scoreboard
+
+help:
+	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS=]"
+	@echo "make test | lint | lab | figures | bench | publish | scoreboard | env"
+
+env: $(READY)
+
+.venv/ready: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rl-details needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[study,dev]"
+	@touch $@
+
+reproduce: env
+	@$(BIN)/rl-details reproduce --study="$$RL_STUDY" --profile="$$RL_PROFILE" --arms="$$RL_ARMS" \
+		--set="$$RL_SET" --out="$$RL_OUT" --runs="$$RL_RUNS" --workers="$$RL_WORKERS" \
+		--scheduler="$$RL_SCHEDULER"
+
+figures: env
+	$(BIN)/rl-details figures
+
+test: env
+	$(BIN)/pytest --nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile
+
+lint: env
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lab: env
+	$(BIN)/rl-details lab
+
+bench: env
+	$(BIN)/python benchmarks/ppo.py
+	$(BIN)/python benchmarks/workers.py
+	$(BIN)/python benchmarks/estimate.py
+
+publish: env
+	@$(BIN)/rl-details publish --study="$$RL_STUDY" --runs="$$RL_RUNS"
+
+scoreboard: env
+	$(BIN)/python scoreboard/run.py

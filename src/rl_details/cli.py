@@ -1,0 +1,188 @@
+"""The `rl-details` command. Each subcommand imports only what it needs."""
+
+import os
+import shutil
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="Do small implementation details of reinforcement learning matter?",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+STUDY_PACKAGES = ["torch", "mujoco", "gymnasium", "matplotlib", "papermill", "pydantic", "joblib"]
+Runs = Annotated[str, Option(help="The run cache.", show_default="runs")]
+
+
+def _need_study_extra(command: str) -> None:
+    if missing := [name for name in STUDY_PACKAGES if not find_spec(name)]:
+        raise ValueError(
+            f"`rl-details {command}` needs the extra `study` ({', '.join(missing)} not found). "
+            'In a clone of the repository, run: pip install ".[study]"'
+        )
+
+
+@app.command()
+def reproduce(
+    study: Annotated[str, Option(help="A notebook's name without its number.")] = "",
+    profile: Annotated[str, Option(help="published, smoke, quick or full.")] = "quick",
+    arms: Annotated[str, Option(help="Only these arms, with commas or spaces between.")] = "",
+    settings: Annotated[
+        list[str] | None, Option("--set", help="name=value, such as 'gamma=0.9 seeds=3'.")
+    ] = None,
+    out: Annotated[str, Option(help="Where to write.", show_default="figures/PROFILE")] = "",
+    runs: Runs = "",
+    workers: Annotated[str, Option(help="How many processes.", show_default="all cores")] = "",
+    scheduler: Annotated[str, Option(help="A Dask scheduler's address.")] = "",
+) -> None:
+    """Run the notebooks, training whatever the cache lacks, and write figures and a report."""
+    _need_study_extra("reproduce")
+    from rl_details.studies import parameters
+    from rl_details.studies.reproduce import reproduce
+
+    changes = parameters.assignments(" ".join(settings or []))
+    report = reproduce(
+        study, profile or "quick", arms, changes, out, runs, workers or None, scheduler or None
+    )
+    print(f"Wrote {report}, with the figures, data and notebooks beside it.")
+
+
+@app.command()
+def figures(
+    out: Annotated[str, Option(help="Where to write.", show_default="figures")] = "",
+) -> None:
+    """Redraw the published figures from the published data."""
+    _need_study_extra("figures")
+    from rl_details.runs.paths import checkout
+    from rl_details.studies.publish import draw_figures
+
+    draw_figures(Path(out) if out else (checkout() or Path()) / "figures")
+
+
+@app.command()
+def publish(study: Annotated[str, Option(help="Only this study.")] = "", runs: Runs = "") -> None:
+    """Merge finished full-size arms into figures/, the notebooks and the README."""
+    _need_study_extra("publish")
+    from rl_details.studies import parameters
+    from rl_details.studies.catalog import STUDIES
+    from rl_details.studies.publish import publish
+
+    publish([parameters.known("study", study, STUDIES)] if study else STUDIES, runs)
+
+
+@app.command("runs")
+def list_runs(
+    prune: Annotated[bool, Option("--prune", help="Delete what is stale.")] = False, runs: Runs = ""
+) -> None:
+    """List what the run cache holds."""
+    _need_study_extra("runs")
+    import pandas as pd
+
+    from rl_details.runs import listing
+    from rl_details.runs.paths import cache_folder
+
+    root = cache_folder(runs)
+    if prune:
+        print(f"Removed {len(listing.prune(root))} stale entries.")
+    rows = listing.survey(root)
+    print(pd.DataFrame(rows).to_string(index=False) if rows else f"Nothing is cached in {root}.")
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(help="Where to put them.")]) -> None:
+    """Copy out the notebooks and the published figures and data, to explore."""
+    from rl_details.runs import paths
+
+    copies = {"notebooks": paths.notebooks(), "figures": paths.published_data().parent}
+    for name in copies:
+        if (folder / name).exists():
+            raise ValueError(f"{folder / name} exists already, and init overwrites nothing")
+    for name, source in copies.items():
+        shutil.copytree(
+            source, folder / name, ignore=shutil.ignore_patterns(".*", "smoke", "quick", "full")
+        )
+    print(f"Copied to {folder}. With the extra `study`, `rl-details lab` there opens them.")
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(context: typer.Context) -> None:
+    """Start JupyterLab on this environment's kernel. Further arguments go to JupyterLab."""
+    _need_study_extra("lab")
+    from rl_details.studies.kernel import use_our_kernel
+
+    use_our_kernel()
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *context.args])
+
+
+@app.command()
+def estimate(
+    log: Annotated[
+        Path, Argument(help="CSV or Parquet: episode, reward, behavior_prob, target_prob.")
+    ],
+    gamma: Annotated[float, Option(help="The discount.")],
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+    ended_episodes: Annotated[str, Option(help="keep, or drop as RLlib does.")] = "keep",
+    epsilon: Annotated[float, Option(help="Mix the target with a uniform policy.")] = 0.0,
+    n_actions: Annotated[int | None, Option(help="How many actions, for --epsilon.")] = None,
+    confidence: Annotated[float, Option(help="Of the interval.")] = 0.95,
+    resamples: Annotated[int, Option(help="Of the bootstrap; 0 for no interval.")] = 500,
+    seed: Annotated[int, Option(help="Of the bootstrap.")] = 0,
+    decimal: Annotated[str | None, Option(help="The CSV's decimal mark.")] = None,
+    encoding: Annotated[str, Option(help="The CSV's text encoding.")] = "utf-8",
+) -> None:
+    """Estimate a target policy's value from a log, by weighted importance sampling."""
+    from rl_details import logs
+
+    ended: Any = ended_episodes
+    found = logs.estimate(
+        log, gamma, ended_episodes=ended, epsilon=epsilon, n_actions=n_actions,
+        confidence=confidence, resamples=resamples, seed=seed, decimal=decimal, encoding=encoding,
+    )  # fmt: skip
+    print(found.to_json() if as_json else found)
+
+
+@app.command()
+def audit(
+    check: Annotated[
+        str, Argument(help="gae, reward_scaler, returns_to_go, wis, collector or recurrent.")
+    ],
+    target: Annotated[str, Argument(help="my_file.py:my_function, or module:function.")],
+    form: Annotated[str | None, Option(help="gae: flags, dones or starts.")] = None,
+    one_env: Annotated[bool | None, Option(help="gae: it takes flat arrays.")] = None,
+    bootstrap_timeouts: Annotated[
+        bool | None, Option(help="gae, collector: no, if the limit is part of the task.")
+    ] = None,
+    shared_statistics: Annotated[
+        bool | None, Option(help="reward_scaler: no, if each environment has its own.")
+    ] = None,
+    scale: Annotated[float | None, Option(help="returns_to_go: the constant divisor.")] = None,
+    gamma: Annotated[float | None, Option(help="returns_to_go: the discount.")] = None,
+    autoreset: Annotated[
+        str | None, Option(help="collector: next_step, same_step or disabled.")
+    ] = None,
+    cell: Annotated[str | None, Option(help="recurrent: your cell, beside the target.")] = None,
+    input_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
+    state_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
+) -> None:
+    """Check a function for the known faults. Exits 0 if it passes, and 1 if it fails."""
+    arguments = dict(locals())
+    from rl_details.audit.command import run
+
+    report = run(**arguments)
+    print(report)
+    raise typer.Exit(0 if report.passed else 1)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError, RuntimeError) as error:
+        print(f"rl-details: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,128 @@
+"""The shared look, and the shared kinds of panel."""
+
+import io
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib.style
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from rl_details import stats
+
+# Okabe and Ito's palette, which colour-blind readers can tell apart.
+RIGHT, FAULTY = "#0072B2", "#D55E00"
+GREEN, PINK, GREY, INK = "#009E73", "#CC79A7", "#777777", "#222222"
+
+STYLE: dict[str, Any] = {
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#EBEBEB",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.linewidth": 1.8,
+    "text.parse_math": False,  # a user's "$" is a dollar sign
+    "axes.formatter.use_mathtext": False,
+}
+
+
+def style() -> Any:
+    """A context in which a user's own matplotlib settings do not change the figures."""
+    return matplotlib.style.context(["default", STYLE])
+
+
+class Sheet(Figure):
+    """A figure that shows itself in a notebook, without pyplot's global state."""
+
+    def png(self, dpi: int) -> bytes:
+        buffer = io.BytesIO()
+        with style():
+            self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
+        return buffer.getvalue()
+
+    def save(self, path: str | Path) -> None:
+        """Write a PNG."""
+        Path(path).write_bytes(self.png(dpi=130))
+
+    def _repr_png_(self) -> bytes:
+        return self.png(dpi=90)
+
+    def _repr_html_(self) -> None:
+        return None
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.get_suptitle()}>"
+
+
+def sheet(
+    title: str, note: str, shape: tuple[int, int], height: float = 3.7, **grid: Any
+) -> tuple[Sheet, list[Axes]]:
+    """A titled row or grid of panels, over a note that says what the marks mean."""
+    figure = Sheet(figsize=(10.5, height * shape[0] + 0.6), layout="constrained")
+    figure.suptitle(title, x=0.005, ha="left", fontsize=13, fontweight="bold")
+    figure.supxlabel(textwrap.fill(note, 165), x=0.005, ha="left", fontsize=8.5, color="#555555")
+    return figure, list(figure.subplots(*shape, squeeze=False, **grid).flat)
+
+
+def mean_and_band(table: pd.DataFrame) -> pd.DataFrame:
+    """Each row's ``mean`` over its columns, with Student's 95% interval."""
+    rows = [row[np.isfinite(row)] for row in table.to_numpy(dtype=float)]
+    bands = [(row.mean(), *stats.mean_interval(row)) if len(row) else [np.nan] * 3 for row in rows]
+    return pd.DataFrame(bands, table.index, ["mean", "low", "high"]).dropna(subset="mean")
+
+
+def curves(
+    ax: Axes, table: pd.DataFrame, color: str, label: str, *, seeds: bool = True, **line: Any
+) -> None:
+    """A column per seed: each as a hairline, under their mean and its interval."""
+    if seeds:
+        for _, column in table.items():
+            ax.plot(column.dropna(), color=color, alpha=0.22, linewidth=0.5)
+    band = mean_and_band(table)
+    ax.fill_between(band.index, band.low, band.high, color=color, alpha=0.2, linewidth=0)
+    marker: dict[str, Any] = {"marker": "o", "markersize": 4} if len(band) < 12 else {}
+    ax.plot(band["mean"], color=color, label=label, zorder=3, **(marker | line))
+
+
+def offsets(seeds: int) -> np.ndarray:
+    """Where `dots` puts each seed, relative to its position."""
+    return np.linspace(-0.16, 0.16, seeds + 2)[1:-1]
+
+
+def dots(ax: Axes, position: float, scores: pd.Series, color: str) -> None:
+    """A dot per seed, beside their mean and its interval."""
+    ax.scatter(position + offsets(len(scores)), scores, s=16, color=color, alpha=0.6, linewidth=0)
+    if len(values := scores.dropna()):
+        beside = position + 0.25
+        ax.plot([beside] * 2, stats.mean_interval(values), color=color, linewidth=2)
+        ax.plot(beside, values.mean(), "D", color=color, markersize=5)
+
+
+def step_axis(ax: Axes, label: str) -> None:
+    ax.set_xlabel(label)
+    ax.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def log_axis(ax: Axes, which: str, ticks: Sequence[float] | None = None) -> None:
+    """A logarithmic ``"x"`` or ``"y"`` axis with plain numbers."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    if ticks is not None:
+        axis.set_ticks(ticks)
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_formatter("")
+
+
+def say_if_empty(ax: Axes, text: str) -> None:
+    if not any(np.isfinite(np.asarray(line.get_ydata(), float)).any() for line in ax.lines):
+        ax.text(0.5, 0.5, text, transform=ax.transAxes, ha="center", color=GREY)

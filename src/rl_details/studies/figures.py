@@ -1,0 +1,109 @@
+"""The figures that several studies share."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+
+from matplotlib.axes import Axes
+
+from rl_details import plots
+from rl_details.plots import Sheet
+from rl_details.studies import prose
+from rl_details.studies.results import Results
+
+Colors = Mapping[str, str]
+Drawing = Callable[[Results], Sheet | prose.Text]
+
+LABELS = {
+    "episode_return": "Episode return (raw reward)",
+    "timeout_share": "Share of episodes that time out",
+    "explained_variance": "Variance explained by the critic",
+    "value_loss": "Value loss (squared scaled reward)",
+    "actor_grad_norm": "Actor's gradient norm",
+    "critic_grad_norm": "Critic's gradient norm",
+    "approx_kl": "KL divergence per update",
+    "value_mean": "Critic's mean value (raw reward)",
+    "timeout_advantage": "Advantage at a timeout (raw reward)",
+    "loss": "Training loss",
+}
+LOGARITHMIC = {"value_loss", "actor_grad_norm", "critic_grad_norm"}
+BANDS = "Lines: means over seeds. Bands: 95% intervals of the mean."
+DOTS = "Dots: single seeds. Diamonds: means, with 95% intervals."
+
+
+def of_arms(colors: Colors) -> Callable[[Callable[[Results, Colors], Sheet]], Drawing]:
+    """Make a figure of those of these arms that were run, or a sentence if none was."""
+
+    def decorate(draw: Callable[[Results, Colors], Sheet]) -> Drawing:
+        @wraps(draw)
+        def figure(results: Results) -> Sheet | prose.Text:
+            present = {arm: color for arm, color in colors.items() if arm in results.arms}
+            if not present:
+                return prose.Text("This run holds none of this figure's arms.")
+            with plots.style():
+                return draw(results, present)
+
+        return figure
+
+    return decorate
+
+
+def env_name(results: Results, colors: Colors) -> str:
+    return " and ".join(dict.fromkeys(results.config(arm)["env_id"] for arm in colors))
+
+
+def seed_count(results: Results, colors: Colors) -> str:
+    counts = sorted({len(results.scores(arm)) for arm in colors})
+    return f"{' or '.join(map(str, counts))} seed{'s' * (counts != [1])} an arm."
+
+
+def curves_note(results: Results, colors: Colors) -> str:
+    note = f"{seed_count(results, colors)} {BANDS} Hairlines: single seeds."
+    if results.published and set(colors) & set(results.published.arms):
+        note += " Dotted: the range of 95% of means of as many published seeds."
+    return note
+
+
+def curves_panel(
+    ax: Axes, results: Results, colors: Colors, series: str, *, seeds: bool = True
+) -> None:
+    for arm, color in colors.items():
+        plots.curves(ax, results.series(arm, series), color, arm, seeds=seeds)
+        if seeds and results.published and arm in results.published.arms:
+            ax.plot(prose.published_range(results, arm, series), ":", color=color, linewidth=1.1)
+    plots.step_axis(ax, "Gradient steps" if series == "loss" else "Environment steps")
+    ax.set_ylabel(LABELS[series])
+    plots.say_if_empty(ax, "No episode timed out" if "timeout" in series else "Nothing to show")
+    if series in LOGARITHMIC and ax.dataLim.y1 > 0:
+        plots.log_axis(ax, "y")
+
+
+def scores_panel(
+    ax: Axes, results: Results, colors: Colors, label: str, metric: str = "score"
+) -> None:
+    for position, (arm, color) in enumerate(colors.items()):
+        plots.dots(ax, position, results.scores(arm, metric), color)
+    ax.set_xticks(range(len(colors)), list(colors))
+    ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=label)
+    ax.grid(axis="x", visible=False)
+
+
+def learning(results: Results, colors: Colors, title: str) -> Sheet:
+    """Learning curves beside every seed's score."""
+    note = f"{curves_note(results, colors)} {DOTS}"
+    figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, width_ratios=[2.2, 1])
+    offline = "loss" in results.curves
+    curves_panel(left, results, colors, "loss" if offline else "episode_return")
+    left.legend()
+    label = "mean miss of the target" if offline else "return in the last tenth"
+    scores_panel(right, results, colors, f"Score: {label}")
+    return figure
+
+
+def diagnostics(results: Results, colors: Colors, title: str, series: Sequence[str]) -> Sheet:
+    """A panel per logged series, three to a row."""
+    note = f"{seed_count(results, colors)} {BANDS}"
+    figure, axes = plots.sheet(title, note, (len(series) // 3, 3), height=3.1)
+    for ax, name in zip(axes, series, strict=True):
+        curves_panel(ax, results, colors, name, seeds=False)
+    axes[0].legend()
+    return figure

@@ -1,0 +1,79 @@
+"""What does it cost to start each training chunk of an LSTM from a zero state?"""
+
+from typing import Any
+
+from rl_details import plots
+from rl_details.learners import recurrent_ppo
+from rl_details.studies import figures, prose
+from rl_details.studies.figures import Colors, env_name, of_arms
+from rl_details.studies.results import Results
+from rl_details.studies.study import Arm, Comparison, Size, Study
+
+LENGTHS = (2, 4, 8, 20)
+STATES = {"stored": plots.RIGHT, "zeroed": plots.FAULTY}
+COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}
+COLORS["no_memory"] = plots.GREY
+PASS_MARK = 195  # the return at which CartPole tests usually declare success
+MARGIN = 50.0  # a tenth of the highest return
+
+
+def _arm(**changes: Any) -> Arm:
+    quick, smoke = Size(4, {"stop_after": 81_920}), Size(2, {"total_steps": 4096})
+    return Arm(recurrent_ppo.Config(**changes), 20, quick, smoke)
+
+
+def passes(results: Results, arm: str) -> int:
+    """How many seeds' curves ever reach the pass mark."""
+    return int((results.series(arm, "episode_return").max() >= PASS_MARK).sum())
+
+
+def pass_table(results: Results) -> prose.Text:
+    rows = []
+    for arm in results.arms:
+        own = results.scores(arm)
+        rows.append([f"`{arm}`", prose.number(own.mean()), f"{passes(results, arm)} of {len(own)}"])
+    return prose.table(["Arm", "Mean score", f"Seeds that ever reach {PASS_MARK}"], rows)
+
+
+@of_arms(COLORS)
+def learning(results: Results, colors: Colors) -> plots.Sheet:
+    lengths = [n for n in LENGTHS if {f"{state}_{n}" for state in STATES} & set(colors)] or [0]
+    title = f"Chunks from a stored or a zeroed state: {env_name(results, colors)}"
+    note = figures.curves_note(results, colors)
+    figure, axes = plots.sheet(title, note, (1, len(lengths)), sharey=True)
+    for ax, n in zip(axes, lengths, strict=True):
+        own = {arm: c for arm, c in colors.items() if arm.endswith((f"_{n}", "no_memory"))}
+        figures.curves_panel(ax, results, own, "episode_return")
+        ax.set_title(f"Chunks of {n}" if n else "")
+        ax.label_outer()
+        ax.legend(loc="upper left")
+    return figure
+
+
+@of_arms(COLORS)
+def scores(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"Score by chunk length and starting state: {env_name(results, colors)}"
+    note = f"{figures.seed_count(results, colors)} {figures.DOTS} Dashed: a return of {PASS_MARK}."
+    figure, (ax,) = plots.sheet(title, note, (1, 1))
+    figures.scores_panel(ax, results, colors, "Score: return in the last tenth")
+    ax.axhline(PASS_MARK, color=plots.INK, linestyle="--", linewidth=1)
+    return figure
+
+
+STUDY = Study(
+    name="recurrent_state",
+    arms={
+        **{f"{s}_{n}": _arm(chunk_state=s, chunk_length=n) for n in LENGTHS for s in STATES},
+        "no_memory": _arm(chunk_state="none"),
+    },
+    comparisons=[
+        *(
+            Comparison(f"stored_{n}", f"zeroed_{n}", metric, MARGIN, main=metric == "score")
+            for metric in ["score", "curve_mean"]
+            for n in LENGTHS
+        ),
+        Comparison("stored_20", "no_memory", "score", MARGIN),
+    ],
+    quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4"],
+    figures={"learning": learning, "scores": scores},
+)

@@ -1,0 +1,53 @@
+"""The offline Walker2d dataset: episodes of the published PPO snapshots, rebuilt by seed."""
+
+import hashlib
+import itertools
+import shutil
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from rl_details.learners import datasets
+from rl_details.learners.decision_transformer import Config
+from rl_details.learners.policy import Policy
+from rl_details.runs import identity
+from rl_details.runs.cache import lock_of
+from rl_details.runs.paths import published_data
+
+SNAPSHOT_DATASET = "rl_details/walker2d/snapshots-v0"
+
+
+def build_dataset(config: Config, cache: Path) -> Config:
+    """Play the published PPO snapshots into a Minari dataset, unless the cache already has it."""
+    if config.dataset != SNAPSHOT_DATASET:
+        return config
+    paths = sorted((published_data() / "reward_scaling" / "snapshots").glob("*.npz"))
+    policies = [Policy.load(path) for path in paths]
+    env_id = policies[0].env_id
+    if config.env_id != env_id:
+        raise ValueError(
+            f"The built-in dataset is of another environment: {env_id}. "
+            f"Give a Minari dataset of {config.env_id} as the parameter dataset."
+        )
+    recipe = [config.data_episodes, identity.software(Policy.__module__, env_id)]
+    digest = hashlib.sha256(b"".join([repr(recipe).encode(), *map(Path.read_bytes, paths)]))
+    root = cache / "datasets" / digest.hexdigest()[:20]
+    root.parent.mkdir(parents=True, exist_ok=True)
+    with lock_of(root):
+        if root.exists():
+            try:
+                datasets.load(SNAPSHOT_DATASET, str(root), env_id)
+            except ValueError:
+                print(f"The cached dataset {root} is damaged; rebuilding it.", file=sys.stderr)
+                shutil.rmtree(root)
+        if not root.exists():
+            print(f"Playing {len(paths)} PPO snapshots to make the dataset.", file=sys.stderr)
+            played = [
+                policy.play(config.data_episodes, seed=i) for i, policy in enumerate(policies)
+            ]
+            partial, about = root.with_suffix(".partial"), "Sampled actions of PPO snapshots."
+            shutil.rmtree(partial, ignore_errors=True)
+            episodes = list(itertools.chain(*played))
+            datasets.save(partial / SNAPSHOT_DATASET, SNAPSHOT_DATASET, env_id, episodes, about)
+            partial.rename(root)
+    return replace(config, dataset_root=str(root))

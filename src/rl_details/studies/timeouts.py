@@ -1,0 +1,108 @@
+"""Does it matter whether a timeout is bootstrapped, or treated as death?"""
+
+import numpy as np
+import pandas as pd
+
+from rl_details import plots
+from rl_details.envs.tasks import CONSTANT_REWARD
+from rl_details.learners import ppo
+from rl_details.studies import figures, walker
+from rl_details.studies.figures import Colors, env_name, of_arms
+from rl_details.studies.results import Results
+from rl_details.studies.study import Arm, Comparison, Study
+
+USUAL = {"bootstrap": plots.RIGHT, "terminal": plots.FAULTY}
+SHORT = {"bootstrap_200": plots.RIGHT, "terminal_200": plots.FAULTY}
+CRITIC = ["timeout_share", "timeout_advantage", "explained_variance"]
+
+
+def constant_reward_value(gamma: float, lam: float, limit: int, bootstrap: bool) -> float:
+    """Where the mean advantage is zero, if every step pays 1 and looks the same."""
+    if bootstrap:
+        return 1 / (1 - gamma)
+    weights = np.cumsum((gamma * lam) ** np.arange(limit))  # of each step's error
+    return float(weights.sum() / ((1 - gamma) * weights.sum() + gamma * weights[-1]))
+
+
+def learned_constant_value(gamma: float, lam: float, limit: int, bootstrap: bool) -> float:
+    """What PPO's critic learns on that task, in about a second."""
+    config = ppo.Config(
+        env_id=CONSTANT_REWARD, time_limit=limit, bootstrap_timeouts=bootstrap,
+        gamma=gamma, lam=lam, reward_scaling="none", num_envs=1, rollout_steps=2 * limit,
+        total_steps=400 * limit, epochs=1, minibatches=1, learning_rate=0.2, hidden_sizes=(),
+    )  # fmt: skip
+    return float(ppo.train(config)[0].curve.value_mean.iloc[-1])
+
+
+def _setting(results: Results, colors: Colors) -> str:
+    limit = results.config(next(iter(colors)))["time_limit"]
+    return f"{env_name(results, colors)}, " + (f"limit {limit}" if limit else "usual limit")
+
+
+def _learning(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"Timeouts bootstrapped or treated as terminal: {_setting(results, colors)}"
+    return figures.learning(results, colors, title)
+
+
+def _critic(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"What a timeout does to the critic: {_setting(results, colors)}"
+    return figures.diagnostics(results, colors, title, CRITIC)
+
+
+learning, learning_200 = of_arms(USUAL)(_learning), of_arms(SHORT)(_learning)
+critic, critic_200 = of_arms(USUAL)(_critic), of_arms(SHORT)(_critic)
+
+
+@of_arms(SHORT)
+def evaluation(results: Results, colors: Colors) -> plots.Sheet:
+    config = results.config(next(iter(colors)))
+    note = (
+        f"{figures.seed_count(results, colors)} Each final policy plays {config['eval_episodes']} "
+        f"episodes with sampled actions. {figures.DOTS} Grey lines join the two runs of a seed."
+    )
+    title = f"Final policies on short and long episodes: trained on {_setting(results, colors)}"
+    figure, axes = plots.sheet(title, note, (1, max(1, len(config["eval_limits"]))))
+    for ax, limit in zip(axes, config["eval_limits"], strict=False):
+        pairs = pd.concat([results.scores(arm, f"eval_{limit}") for arm in colors], axis=1)
+        for offset, scores in zip(plots.offsets(len(pairs)), pairs.to_numpy(), strict=True):
+            ax.plot(np.arange(len(scores)) + offset, scores, color="#CCCCCC", lw=0.6, zorder=0.9)
+        figures.scores_panel(ax, results, colors, "Mean return (raw reward)", f"eval_{limit}")
+        ax.set_title(f"Episodes of up to {limit} steps")
+    return figure
+
+
+def _short(bootstrap: bool) -> Arm:
+    return walker.arm(
+        10, quick_steps=98_304, bootstrap_timeouts=bootstrap,
+        time_limit=200, total_steps=500_000, eval_limits=(200, 1000),
+    )  # fmt: skip
+
+
+STUDY = Study(
+    name="timeouts",
+    arms={
+        "bootstrap": walker.arm(20),
+        "terminal": walker.arm(20, bootstrap_timeouts=False),
+        "bootstrap_200": _short(True),
+        "terminal_200": _short(False),
+    },
+    comparisons=[
+        Comparison(f"bootstrap{pair}", f"terminal{pair}", metric, margin, main, needs="timeouts")
+        for pair, metric, margin, main in [
+            ("", "score", walker.MARGIN, True),
+            ("", "curve_mean", walker.MARGIN, False),
+            ("_200", "eval_1000", walker.MARGIN, True),
+            ("_200", "eval_200", walker.MARGIN / 5, False),
+            ("_200", "score", walker.MARGIN / 5, False),
+            ("_200", "curve_mean", walker.MARGIN / 5, False),
+        ]
+    ],
+    quick_arms=list(SHORT),
+    figures={
+        "learning": learning,
+        "critic": critic,
+        "learning_200": learning_200,
+        "critic_200": critic_200,
+        "evaluation": evaluation,
+    },
+)
