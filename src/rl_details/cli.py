@@ -21,12 +21,13 @@ STUDY_PACKAGES = ["torch", "mujoco", "gymnasium", "matplotlib", "papermill", "py
 Runs = Annotated[str, Option(help="The run cache.", show_default="runs")]
 
 
-def _need_study_extra(command: str) -> None:
+def _set_up_for_studies(command: str) -> None:
     if missing := [name for name in STUDY_PACKAGES if not find_spec(name)]:
         raise ValueError(
             f"`rl-details {command}` needs the extra `study` ({', '.join(missing)} not found). "
             'In a clone of the repository, run: pip install ".[study]"'
         )
+    sys.path.append(str(Path.cwd()))  # a notebook's kernel finds `module:Id` environments there too
 
 
 @app.command()
@@ -43,7 +44,7 @@ def reproduce(
     scheduler: Annotated[str, Option(help="A Dask scheduler's address.")] = "",
 ) -> None:
     """Run the notebooks, training whatever the cache lacks, and write figures and a report."""
-    _need_study_extra("reproduce")
+    _set_up_for_studies("reproduce")
     from rl_details.studies import parameters
     from rl_details.studies.reproduce import reproduce
 
@@ -59,7 +60,7 @@ def figures(
     out: Annotated[str, Option(help="Where to write.", show_default="figures")] = "",
 ) -> None:
     """Redraw the published figures from the published data."""
-    _need_study_extra("figures")
+    _set_up_for_studies("figures")
     from rl_details.runs.paths import checkout
     from rl_details.studies.publish import draw_figures
 
@@ -69,7 +70,7 @@ def figures(
 @app.command()
 def publish(study: Annotated[str, Option(help="Only this study.")] = "", runs: Runs = "") -> None:
     """Merge finished full-size arms into figures/, the notebooks and the README."""
-    _need_study_extra("publish")
+    _set_up_for_studies("publish")
     from rl_details.studies import parameters
     from rl_details.studies.catalog import STUDIES
     from rl_details.studies.publish import publish
@@ -82,7 +83,7 @@ def list_runs(
     prune: Annotated[bool, Option("--prune", help="Delete what is stale.")] = False, runs: Runs = ""
 ) -> None:
     """List what the run cache holds."""
-    _need_study_extra("runs")
+    _set_up_for_studies("runs")
     import pandas as pd
 
     from rl_details.runs import listing
@@ -114,7 +115,7 @@ def init(folder: Annotated[Path, Argument(help="Where to put them.")]) -> None:
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(context: typer.Context) -> None:
     """Start JupyterLab on this environment's kernel. Further arguments go to JupyterLab."""
-    _need_study_extra("lab")
+    _set_up_for_studies("lab")
     from rl_details.studies.kernel import use_our_kernel
 
     use_our_kernel()

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import cloudpickle
+import joblib
 
 from rl_details.envs.registry import make_one
 from rl_details.learners.base import Config
@@ -79,16 +80,21 @@ def _output(*command: str | Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
 
 
-@cache
 def _env(env_id: str) -> str:
+    """Covers the modules that register and define an environment, and its registered arguments."""
     with make_one(env_id) as env:
-        defining = type(env.unwrapped)
-        modules = {env_id.rpartition(":")[0], defining.__module__}
-        assert env.spec is not None
-        if "__main__" in modules:  # defined in a notebook, where there is no file to read
-            return hashlib.sha256(cloudpickle.dumps((defining, env.spec.kwargs))).hexdigest()
-    own = [name for name in sorted(modules) if name and not name.startswith("gymnasium.")]
-    return " ".join(map(_source_digest, own))
+        defining, spec = type(env.unwrapped), env.spec
+    assert spec is not None
+    entry = spec.entry_point
+    maker = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
+    parts = [json.dumps([spec.kwargs, spec.max_episode_steps], default=joblib.hash).encode()]
+    for name in sorted({env_id.rpartition(":")[0], maker, defining.__module__} - {""}):
+        if name == "__main__":  # a script, or a notebook, which has no file to read
+            script = getattr(sys.modules[name], "__file__", None)
+            parts.append(Path(script).read_bytes() if script else cloudpickle.dumps(defining))
+        elif not name.startswith("gymnasium."):
+            parts.append(_source_digest(name).encode())
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
 
 
 @cache

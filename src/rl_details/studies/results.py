@@ -149,8 +149,9 @@ class Results:
 
 
 def _read(source: Path | StringIO) -> pd.DataFrame:
-    text = dict.fromkeys(["arm", "baseline", "note"], str)  # so that an arm may be called "None"
-    return pd.read_csv(source, converters=text, float_precision="round_trip")
+    text = dict.fromkeys(["arm", "baseline", "note"], str)
+    table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
+    return table.fillna({"note": ""})
 
 
 def _as_stored(table: pd.DataFrame) -> pd.DataFrame:

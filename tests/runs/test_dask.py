@@ -1,0 +1,80 @@
+"""A real scheduler and real workers, on loopback."""
+
+import json
+import os
+import shutil
+import sys
+import time
+
+import psutil
+import pytest
+from distributed import Client
+
+from rl_details.runs import identity, worker
+from rl_details.runs.paths import PACKAGE
+
+LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    processes, about = [], tmp_path / "scheduler.json"
+
+    def dask(*arguments, **env):
+        folder = tmp_path / f"machine{len(processes)}"
+        folder.mkdir()
+        command = [sys.executable, "-m", "dask", *arguments, *LOOPBACK]
+        processes.append(psutil.Popen(command, cwd=folder, env=os.environ | env))
+        return processes[-1]
+
+    def add_worker(**env):
+        before = len(client.nthreads())
+        process = dask("worker", address, "--nthreads", "1", "--no-nanny", **env)
+        client.wait_for_workers(before + 1, timeout=120)
+        return process
+
+    try:
+        scheduler = dask("scheduler", "--port", "0", "--scheduler-file", about)
+        while not about.exists() or not about.read_text().endswith("}"):
+            assert scheduler.poll() is None
+            time.sleep(0.1)
+        address = json.loads(about.read_text())["address"]
+        with Client(address, set_as_default=False) as client:
+            yield address, add_worker
+    finally:
+        for process in processes:
+            if process.poll() is None:
+                process.kill()
+            process.wait()
+
+
+def test_dask_gives_the_same_numbers_even_if_a_worker_is_killed(cluster, command, uninterrupted):
+    address, add_worker = cluster
+    doomed, _ = add_worker(), add_worker()
+    run = command(scheduler=address)
+    run.wait_for_checkpoints(6)
+    doomed.kill()
+    assert run.tables() == uninterrupted
+    assert "on 2 workers" in run.log.read_text()
+    assert "going on from the last checkpoint" in run.log.read_text()
+
+
+def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
+    address, add_worker = cluster
+    copy = shutil.copytree(PACKAGE, tmp_path / "other" / "rl_details")
+    path = copy / "core" / "advantages.py"
+    path.write_text(path.read_text().replace("gamma * lam * ~ended", "gamma * lam"))
+    add_worker(PYTHONPATH=str(copy.parent))
+    run = command(scheduler=address)
+    assert run.process.wait(timeout=300) != 0
+    assert (
+        "Refused a worker that would compute other numbers: its learner's code"
+        in run.log.read_text()
+    )
+    assert not list(run.cache.glob("*/*.npz"))
+
+
+def test_a_worker_with_another_simulator_is_refused():
+    task = "rl_details.learners.ppo", "Walker2d-v4"
+    with pytest.raises(ValueError, match=r"its mujoco is .*, not 2\.3\.7"):
+        worker.refuse_other_software(identity.software(*task) | {"mujoco": "2.3.7"}, *task)
