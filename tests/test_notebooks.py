@@ -45,9 +45,7 @@ def test_plain_papermill_stops_at_a_misspelt_parameter():
         ("reward_scaling", "normalization", "np.sqrt(self.var + EPSILON)", "self.var + EPSILON"),
     ],
 )
-def test_nbval_fails_when_the_math_is_broken(
-    notebook, module, right, broken, tmp_path, monkeypatch
-):
+def test_nbval_fails_on_broken_math(notebook, module, right, broken, tmp_path, monkeypatch):
     """Only the by-hand cells run, and not the one that shows the source: numbers must catch it."""
     path = shutil.copytree(PACKAGE, tmp_path / "rl_details") / "core" / f"{module}.py"
     assert right in path.read_text()

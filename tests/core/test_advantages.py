@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rl_details as rd
+from rl_details.core.advantages import discounted_sum
 
 unit = st.floats(0, 1)
 
@@ -74,3 +75,7 @@ def test_a_shape_that_would_broadcast_is_refused(name):
 def test_a_flag_is_0_or_1():
     with pytest.raises(ValueError, match="truncated must hold only booleans"):
         rd.gae(**GOOD | {"truncated": [2]})
+
+
+def test_whole_numbers_are_summed_as_floats():
+    assert discounted_sum([1, 1], 0.5).tolist() == [1.5, 1]

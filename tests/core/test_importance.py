@@ -160,3 +160,40 @@ def test_a_bad_argument_is_named(name, value):
     good = {**dict.fromkeys(KEYS, ((1, 1), (1,))), "gamma": 1}
     with pytest.raises(ValueError, match=f"^{name}"):
         wis(**good | {name: value})
+
+
+def test_an_estimate_keeps_what_it_was_made_from():
+    found = rd.single_step_importance_sampling([1, 2], [0.5, 0.25], [0.1, 0.2])
+    assert found.behavior_probs.tolist() == [0.5, 0.25]
+    assert found.target_probs.tolist() == [0.1, 0.2]
+    assert found.episode_v_behavior.tolist() == [1, 2]
+
+
+def test_an_overflowing_weight_on_no_reward_adds_nothing():
+    found = rd.ordinary_importance_sampling([[1, 0, 0]], [[1, 1e-200, 1e-200]], [[1] * 3], gamma=1)
+    assert (found.v_target, found.effective_sample_size) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("carrying", "episodes", "collapsed"),
+    [(3, 5, False), (3, 6, True), (2, 4, True), (29, 100, True), (30, 100, False)],
+)
+def test_collapse_is_half_the_episodes_or_fewer_and_under_30(carrying, episodes, collapsed):
+    target = (np.arange(episodes) < carrying)[:, None]
+    found = wis(np.ones(target.shape), np.ones(target.shape), target, gamma=1)
+    assert (found.effective_sample_size, bool(found.notice)) == (carrying, collapsed)
+
+
+def test_a_step_discounted_to_a_thousandth_is_out_of_play():
+    assert wis([[1, 1]] * 2, [[1, 1]] * 2, [[1, 1], [1, 0]], gamma=1e-3).effective_sample_size == 2
+
+
+def test_shapes_that_do_not_fit_are_refused():
+    with pytest.raises(ValueError, match=r"^target_probs "):
+        wis([[1], [1, 1]], [[1], [1, 1]], [[1, 1], [1]], gamma=1)
+    with pytest.raises(ValueError, match=r"^rewards "):
+        wis(*np.ones((3, 2, 2, 1)), gamma=1)
+    for name in ["behavior_probs", "target_probs"]:
+        given = {"rewards": [1, 1], "behavior_probs": [1, 1], "target_probs": [1, 1]}
+        with pytest.raises(ValueError, match=f"^{name} has shape"):
+            rd.single_step_importance_sampling(**given | {name: [1]})

@@ -117,3 +117,7 @@ def test_bad_input_is_named_and_changes_nothing():
         with pytest.raises(ValueError, match=f"^{name} "):
             call()
     assert scaler.moments.count == count
+
+
+def test_a_new_scaler_has_a_scale_of_one():
+    assert rd.RewardScaler(0.5).moments.std == pytest.approx(1)

@@ -48,3 +48,11 @@ def test_bad_input_is_named():
         rd.returns_to_go([1], gamma=1.1)
     with pytest.raises(ValueError, match=r"^target "):
         remaining_return([1, 2], [1, 2])
+
+
+def test_the_acting_counter_runs_many_episodes_at_once():
+    assert remaining_return([10, 20], [[1, 2], [3, 4]]).tolist() == [[10, 20], [9, 18], [6, 14]]
+
+
+def test_nothing_follows_the_last_step():
+    assert rd.returns_to_go([1, -1], include_current=False).tolist() == [-1, 0]

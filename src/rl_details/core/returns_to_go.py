@@ -18,7 +18,7 @@ def returns_to_go(
     (array([6., 5., 3.]), array([5., 3., 0.]))
     """
     returns = discounted_sum(finite("rewards", rewards), fraction("gamma", gamma))
-    return returns if include_current else np.concatenate([returns[1:], 0 * returns[:1]])
+    return returns if include_current else np.concatenate([returns, np.zeros_like(returns[:1])])[1:]
 
 
 def remaining_return(target: ArrayLike, rewards: ArrayLike) -> FloatArray:
