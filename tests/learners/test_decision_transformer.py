@@ -12,7 +12,9 @@ from rl_details.learners.base import one_thread
 from rl_details.learners.decision_transformer.inputs import History, training_steps
 from rl_details.learners.decision_transformer.training import Training
 
-SMALL = dt.Config(total_steps=6, width=16, heads=2, data_episodes=3, eval_episodes=1, time_limit=12)
+SMALL = dt.Config(
+    total_steps=6, context=5, width=16, heads=2, data_episodes=3, eval_episodes=1, time_limit=12
+)
 
 
 def start(config):
@@ -55,7 +57,7 @@ def test_no_prediction_depends_on_a_later_token_or_on_padding():
 def test_padding_is_kept_out_of_the_loss():
     short, long = (start(replace(SMALL, context=context)) for context in (2, 6))
     torch.testing.assert_close(short.loss(np.array([0, 1])), long.loss(np.array([0, 1])))
-    predicted = long.model(long.encoder(long.data, np.array([0])))[0, -1].detach().numpy()
+    predicted = long.predict(long.encoder(long.data, np.array([0])))[0, -1].detach().numpy()
     expected = np.mean((predicted - long.data.actions[0]) ** 2)
     assert long.loss(np.array([0])).item() == pytest.approx(expected)
 

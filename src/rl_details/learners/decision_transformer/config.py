@@ -21,17 +21,17 @@ class Config(base.Config):
     returns: Literal["aligned", "shifted", "none"] = "aligned"  # the returns-to-go of training
 
     dataset: str = RANDOM  # a Minari id or folder, or "random" for uniformly random actions
-    data_episodes: Count = 10  # for data that is generated here: how many per behaviour policy
+    data_episodes: Count = 20  # for data that is generated here: how many per behaviour policy
     dataset_root: str | None = field(default=None, compare=False)  # None: Minari's own folder
 
-    context: Count = 5
+    context: Count = 3
     layers: Count = 2
     width: Count = 64
     heads: Count = 1
     return_scale: Positive = 1000.0
 
     batch_size: Count = 64
-    learning_rate: NonNegative = 2e-3  # the peak of one cycle
+    learning_rate: NonNegative = 4e-3  # the peak of one cycle
     weight_decay: NonNegative = 1e-4
     max_grad_norm: Positive = 0.25
 
@@ -58,7 +58,7 @@ class Config(base.Config):
     def seconds(self, seeds: int) -> float:
         size = self.context * self.layers * self.width**2
         steps = self.eval_episodes * (len(self.targets) or 8) * (self.time_limit or 1000)
-        return seeds * (self.steps * (2e-3 + 2e-9 * size * self.batch_size) + 1e-4 * steps)
+        return seeds * (self.steps * (3e-3 + 4e-9 * size * self.batch_size) + 1e-4 * steps)
 
     def memory(self, seeds: int) -> float:
         episodes = self.eval_episodes * (len(self.targets) or 8)

@@ -17,6 +17,23 @@ class Inputs(NamedTuple):
     mask: Tensor  # [window, step], False on padding
 
 
+class TimestepEmbedding(nn.Module):
+    """A learned mix of the 16 slowest cosines over an episode.
+
+    Up to 16 steps, that is as free as a table with a row per step. Over 1000, it is smooth, where a
+    table would be mostly noise after so short a training.
+    """
+
+    def __init__(self, timesteps: int, width: int) -> None:
+        super().__init__()
+        self.frequencies = torch.arange(min(timesteps, 16)) * torch.pi / timesteps
+        self.mix = nn.Linear(len(self.frequencies), width, bias=False)
+        nn.init.normal_(self.mix.weight, std=0.02)
+
+    def forward(self, timesteps: Tensor) -> Tensor:
+        return self.mix(torch.cos((timesteps[..., None] + 0.5) * self.frequencies))
+
+
 class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -45,8 +62,7 @@ class Transformer(nn.Module):
         self.returns = nn.Linear(1, width)
         self.observations = nn.Linear(observations, width)
         self.actions = nn.Linear(actions, width)
-        self.timesteps = nn.Embedding(timesteps, width)
-        nn.init.normal_(self.timesteps.weight, std=0.02)
+        self.timesteps = TimestepEmbedding(timesteps, width)
         self.norm = nn.LayerNorm(width)
         self.blocks = nn.ModuleList(Block(width, heads) for _ in range(layers))
         self.head = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, actions))

@@ -16,7 +16,7 @@ from rl_details.learners import base
 from rl_details.learners.base import Result, Stream, prefixed, random_stream, section
 from rl_details.learners.decision_transformer.config import Config
 from rl_details.learners.decision_transformer.inputs import Encoder, History, training_steps
-from rl_details.learners.decision_transformer.model import Transformer
+from rl_details.learners.decision_transformer.model import Inputs, Transformer
 from rl_details.learners.distributions import Array, Categorical
 from rl_details.learners.episodes import play
 from rl_details.learners.networks import weight_generator
@@ -61,10 +61,18 @@ class Training(base.Training):
     def diverged(self) -> bool:
         return self.steps > 0 and not np.isfinite(self.losses[self.steps - 1])
 
+    def predict(self, inputs: Inputs) -> Tensor:
+        """Each step's logits, or its action, squashed into the task's bounds if it has any."""
+        outputs = self.model(inputs)
+        if isinstance(self.space, Box) and self.space.is_bounded():
+            low, high = (torch.tensor(b.ravel()).float() for b in (self.space.low, self.space.high))
+            return torch.lerp(low, high, (2 * outputs).sigmoid())
+        return outputs
+
     def loss(self, ends: IntArray) -> Tensor:
         """The mean over the real steps of the windows that end at ``ends``."""
         rows, mask = context_windows(ends, self.data.timesteps[ends], self.config.context)
-        outputs = self.model(self.encoder(self.data, ends))[torch.from_numpy(mask)]
+        outputs = self.predict(self.encoder(self.data, ends))[torch.from_numpy(mask)]
         actions = torch.from_numpy(self.data.actions[rows[mask]])
         if isinstance(self.space, Box):
             return torch.nn.functional.mse_loss(outputs, actions)
@@ -99,7 +107,9 @@ class Training(base.Training):
         history = History(targets, self.limit, *self.sizes)
 
         def act(observations: FloatArray, running: IntArray) -> Array:
-            outputs = self.model(history.inputs(self.encoder, observations, running))[:, -1].numpy()
+            outputs = self.predict(history.inputs(self.encoder, observations, running))[
+                :, -1
+            ].numpy()
             if isinstance(self.space, Box):
                 actions = outputs.clip(self.space.low.ravel(), self.space.high.ravel())
                 history.acted(actions, running)
