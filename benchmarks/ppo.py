@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from rl_details.learners import ppo
 from rl_details.runs.identity import cpu_model
 
-CONFIG = ppo.Config(stop_after=10 * 2048)
+CONFIG = ppo.Config(stop_after=6 * 2048)
 
 
 def microseconds(work, steps):

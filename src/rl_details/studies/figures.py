@@ -25,7 +25,7 @@ LABELS = {
     "timeout_advantage": "Advantage at a timeout (raw reward)",
     "loss": "Training loss",
 }
-LOGARITHMIC = {"value_loss", "actor_grad_norm", "critic_grad_norm"}
+LOGARITHMIC = {"value_loss", "actor_grad_norm", "critic_grad_norm"}  # if they span enough
 BANDS = "Lines: means over seeds. Bands: 95% intervals of the mean."
 DOTS = "Dots: single seeds. Diamonds: means, with 95% intervals."
 
@@ -73,7 +73,8 @@ def curves_panel(
     plots.step_axis(ax, "Gradient steps" if series == "loss" else "Environment steps")
     ax.set_ylabel(LABELS[series])
     plots.say_if_empty(ax, "No episode timed out" if "timeout" in series else "Nothing to show")
-    if series in LOGARITHMIC and ax.dataLim.y1 > 0:
+    logged = results.curves[series][results.curves.arm.isin(list(colors))]
+    if series in LOGARITHMIC and 0 < 30 * logged.min() < logged.max():
         plots.log_axis(ax, "y")
 
 

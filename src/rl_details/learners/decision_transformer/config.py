@@ -64,4 +64,5 @@ class Config(base.Config):
         episodes = self.eval_episodes * (len(self.targets) or 8)
         tokens = 3 * self.context * max(self.batch_size, episodes)
         per_layer = 50 * self.width**2 + tokens * (30 * self.width + 9 * self.context * self.heads)
-        return 4.0 * self.layers * per_layer + 600.0 * episodes * (self.time_limit or 1000)
+        steps = (episodes + self.data_episodes) * (self.time_limit or 1000)
+        return 4.0 * self.layers * per_layer + 600.0 * steps + 8.0 * self.steps
