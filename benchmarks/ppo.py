@@ -19,49 +19,46 @@ from stable_baselines3.common.vec_env import VecNormalize
 from rl_details.learners import ppo
 from rl_details.runs.identity import cpu_model
 
-CONFIG = ppo.Config(stop_after=6 * 2048)
+CONFIG, ROUNDS = ppo.Config(), 10
 
 
-def microseconds(work, steps):
-    start = time.process_time()
-    work()
-    return (time.process_time() - start) / steps * 1e6
+class Ours:
+    """Keeps every action of its last update, and the state that each stretch of play began in."""
+
+    def __init__(self, seeds):
+        self.training = ppo.Training(CONFIG, list(range(seeds)), {})
+        self.envs = self.training.envs
+        self.step, self.envs.step = self.envs.step, self.recorded_step
+
+    def recorded_step(self, actions):
+        for i in np.flatnonzero((self.envs.elapsed == 0) | (not self.actions)):
+            self.starts[len(self.actions), i] = self.envs.physics[i].copy()
+        self.actions.append(actions)
+        return self.step(actions)
+
+    def __call__(self):
+        self.actions, self.starts = [], {}
+        self.training.advance()
+        return len(self.training.seeds) * CONFIG.batch_size
 
 
-def ours(seeds):
-    """Also returns every action, and the state that each episode started from."""
-    training, actions, starts = ppo.Training(CONFIG, list(range(seeds)), {}), [], {}
-    envs, step = training.envs, training.envs.step
-
-    def recorded(action):
-        for i in np.flatnonzero(envs.elapsed == 0):
-            starts[len(actions), i] = envs.physics[i].copy()
-        actions.append(action.clip(-1, 1))
-        return step(action)
-
-    def train():
-        while training.steps < CONFIG.steps:
-            training.advance()
-
-    envs.step = recorded
-    return microseconds(train, seeds * CONFIG.steps), np.array(actions), starts
-
-
-def bare_physics(actions, starts):
-    """The same episodes in a plain loop, on Gymnasium's own model."""
+def bare_physics(played):
+    """The same steps as ``played``'s last update, in a plain loop on Gymnasium's own model."""
     env = gym.make(CONFIG.env_id).unwrapped
     model, data = env.model, env.data
 
-    def loop():
+    def update():
+        actions = np.clip(played.actions, -1, 1)
         for i in range(actions.shape[1]):
             for t, action in enumerate(actions[:, i]):
-                if (start := starts.get((t, i))) is not None:
+                if (start := played.starts.get((t, i))) is not None:
                     mujoco.mj_resetData(model, data)
                     data.qpos, data.qvel = start[: model.nq], start[model.nq :][: model.nv]
                 data.ctrl = action
                 mujoco.mj_step(model, data, env.frame_skip)
+        return actions.shape[0] * actions.shape[1]
 
-    return microseconds(loop, actions.shape[0] * actions.shape[1])
+    return update
 
 
 def stable_baselines3():
@@ -71,24 +68,34 @@ def stable_baselines3():
         "MlpPolicy", envs, c.learning_rate, c.rollout_steps, c.batch_size // c.minibatches,
         c.epochs, c.gamma, c.lam, c.clip_range, vf_coef=c.value_coef, seed=0, device="cpu",
     )  # fmt: skip
-    return microseconds(lambda: peer.learn(c.steps), c.steps)
+
+    def update():
+        peer.learn(c.batch_size, reset_num_timesteps=False)
+        return c.batch_size
+
+    return update
+
+
+def microseconds(update):
+    start = time.process_time()
+    steps = update()
+    return (time.process_time() - start) / steps * 1e6
 
 
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", ".*out of date")
-    ten = ours(10)[0]
-    twenty, *played = ours(20)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e9 if sys.platform == "darwin" else 1e6
-    )
-    physics, peer = bare_physics(*played), stable_baselines3()
-    print(f"{CONFIG.env_id}, the first {CONFIG.steps} steps a seed, one core of {cpu_model()}")
+    twenty = Ours(20)
+    updates = {
+        "Stable-Baselines3 PPO + VecNormalize": stable_baselines3(),
+        "rl-details PPO, 10 seeds": Ours(10),
+        "rl-details PPO, 20 seeds": twenty,
+        "bare physics (a plain mj_step loop)": bare_physics(twenty),
+    }
+    # They take turns, so that a machine whose speed drifts slows them all alike.
+    costs = np.mean([list(map(microseconds, updates.values())) for _ in range(ROUNDS)], axis=0)
+    print(f"{CONFIG.env_id}, the first {ROUNDS} updates, one core of {cpu_model()}")
     print(f"{'':38}{'CPU µs a step':>14}{'× physics':>11}{'SB3 ÷ this':>12}")
-    for name, cost in [
-        ("Stable-Baselines3 PPO + VecNormalize", peer),
-        ("rl-details PPO, 10 seeds", ten),
-        ("rl-details PPO, 20 seeds", twenty),
-        ("bare physics (a plain mj_step loop)", physics),
-    ]:
-        print(f"{name:38}{cost:14.1f}{cost / physics:11.2f}{peer / cost:12.2f}")
-    print(f"Peak memory with 20 seeds: {peak:.2f} GB")
+    for name, cost in zip(updates, costs, strict=True):
+        print(f"{name:38}{cost:14.1f}{cost / costs[-1]:11.2f}{costs[0] / cost:12.2f}")
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    print(f"Peak memory of all four: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB")
