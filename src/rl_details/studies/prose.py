@@ -36,7 +36,7 @@ def number(value: float, sign: str = "") -> str:
     """Three significant digits, or more where the whole part has more."""
     if not math.isfinite(value):
         return "none"
-    decimals = min(3, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
+    decimals = min(5, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
     return f"{value:{sign}z.{decimals}f}".replace("-", "−")
 
 

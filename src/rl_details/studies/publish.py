@@ -45,10 +45,12 @@ def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
 def draw_figures(folder: Path) -> None:
     """Every figure, from the published data."""
     folder.mkdir(parents=True, exist_ok=True)
-    for name, results in overview.gather(out=folder).items():
+    everything = overview.gather(out=folder)
+    for name, results in everything.items():
         experiment.save_figures(STUDIES[name], results, folder)
     walks = published_data() / "reward_scaling" / "walks"
-    animation.draw(walks, reward_scaling.COLORS, folder / "reward_scaling_walkers.gif")
+    colors = {arm: reward_scaling.COLORS[arm] for arm in everything["reward_scaling"].arms}
+    animation.draw(walks, colors, folder / "reward_scaling_walkers.gif")
 
 
 def store_outputs(path: Path) -> None:
