@@ -42,9 +42,8 @@ class Experiment:
     out: str | Path | None = None
 
     def __repr__(self) -> str:
-        how = "stored results" if self.profile == "published" else "runs"
         changes = "".join(f", {name}={value!r}" for name, value in self.changes.items())
-        return f"{self.study.name}: {len(self.arms)} arms, {self.profile} {how}{changes}"
+        return f"{self.study.name}: {len(self.arms)} arms, profile={self.profile!r}{changes}"
 
     def requests(self) -> list[tuple[Config, range]]:
         """Each arm's config, with its data built, and its seeds."""

@@ -73,6 +73,8 @@ def sweeps(results: Results) -> plots.Sheet:
                     ax.fill_between(rows[swept], *band, color=color, alpha=0.2, linewidth=0)
             if swept != "distance":
                 plots.log_axis(ax, "x", SWEEPS[swept])
+            elif error != "bias":
+                plots.log_axis(ax, "y")
             ax.set(
                 xlabel=AXES[swept] * (error == "error"),
                 ylabel=ERRORS[error] * (swept == "episodes"),

@@ -86,7 +86,7 @@ DETAILS = [
 # When each detail matters, and what to do.
 ADVICE = {
     "reward_scaling": (
-        "Returns are far from 1, so the critic's gradient dwarfs the actor's",
+        "Perhaps where returns are large, and actor and critic share a gradient clip",
         "Divide by the running deviation of the past discounted sum",
     ),
     "timeouts": (

@@ -47,6 +47,7 @@ def learning(results: Results, colors: Colors) -> plots.Sheet:
         ax.set_title(f"Chunks of {n}" if n else "")
         ax.label_outer()
         ax.legend(loc="upper left")
+    axes[0].set_ylim(top=1.25 * axes[0].get_ylim()[1])  # room for the legends
     return figure
 
 

@@ -86,7 +86,8 @@ class Results:
         tables = dict(newer.tables)
         for name in ["summary", "curves", *study.run_tables]:
             tables[name] = pd.concat([part.tables[name] for part in parts], ignore_index=True)
-        tables["comparisons"] = _as_stored(compare_arms(tables["summary"], study.comparisons))
+        compared = compare_arms(tables["summary"], study.comparisons)
+        tables["comparisons"] = _as_stored("comparisons", compared)
         arms = {arm: about for part in parts for arm, about in part.manifest["arms"].items()}
         return replace(self, manifest=newer.manifest | {"arms": arms}, tables=tables)
 
@@ -114,6 +115,7 @@ class Results:
 
         summary = pd.DataFrame(rows)
         tables = {
+            "summary": summary,
             "curves": pd.concat(curves),
             "comparisons": compare_arms(summary, study.comparisons),
         }
@@ -129,7 +131,7 @@ class Results:
             "changes": json.loads(json.dumps(dict(changes))),
             "arms": {arm: _about(config, runs) for arm, (config, runs) in arms.items()},
         }
-        return cls(manifest, {"summary": summary} | {k: _as_stored(t) for k, t in tables.items()})
+        return cls(manifest, {name: _as_stored(name, table) for name, table in tables.items()})
 
     def save(self, folder: str | Path) -> None:
         folder = Path(folder)
@@ -154,9 +156,10 @@ def _read(source: Path | StringIO) -> pd.DataFrame:
     return table.fillna({"note": ""})
 
 
-def _as_stored(table: pd.DataFrame) -> pd.DataFrame:
-    """Five significant digits: enough for every table but the summary, at a third of the size."""
-    return _read(StringIO(table.to_csv(index=False, float_format="%.5g")))
+def _as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """The table as it reads back. Five digits suit the long tables, at a third of the size."""
+    digits = {"summary": None, "comparisons": "%.9g"}.get(name, "%.5g")
+    return _read(StringIO(table.to_csv(index=False, float_format=digits)))
 
 
 def _about(config: Config, runs: list[Run]) -> dict[str, Any]:
