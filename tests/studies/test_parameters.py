@@ -89,3 +89,29 @@ def test_settings_keep_quotes_dollars_and_spaces_as_text():
     for text, message in [("gamma", "name=value"), ("a=1 a=2", "set twice")]:
         with pytest.raises(ValueError, match=message):
             parameters.assignments(text)
+
+
+@pytest.mark.parametrize("profile", ["smoke", "full"])
+@pytest.mark.parametrize(
+    ("study", "given", "left_out"),
+    [
+        (SCALING, {"env_id": "Hopper-v5"}, ("hopper", "cheetah")),
+        (SCALING, {"learning_rate": 1e-3}, ("a2c",)),
+        (SCALING, {"value_clip": 0.5}, ("value_clip",)),
+        (SCALING, {"clip_gradients": "apart"}, ("apart",)),
+        (SCALING, {"gamma": 0.9}, ()),
+        (TIMEOUTS, {"observe_time": True}, ("time_aware",)),
+        (TIMEOUTS, {"env_id": "Hopper-v5"}, ("cheetah",)),
+    ],
+)
+def test_a_parameter_leaves_out_the_side_arms_that_are_about_it(study, given, left_out, profile):
+    arms = choose(study, profile=profile, **given).arms
+    assert list(arms) == [arm for arm in study.arms if not any(part in arm for part in left_out)]
+    assert all(vars(config).items() >= given.items() for config, _ in arms.values())
+
+
+def test_a_named_arm_is_never_left_out():
+    arms = choose(SCALING, arms="a2c_none", learning_rate=0.1).arms
+    assert arms["a2c_none"][0].learning_rate == 0.1
+    with pytest.raises(ValueError, match="the chosen arms vary it"):
+        choose(SCALING, arms="none,hopper_none", env_id="Hopper-v5")

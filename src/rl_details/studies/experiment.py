@@ -106,8 +106,10 @@ def choose(study: Study, /, **given: Any) -> Experiment:
     given = {name: v for name, v in given.items() if v is not None or name not in UNSET_IF_NONE}
 
     def chosen() -> dict[str, Arm]:
-        wanted = picked or (study.quick_arms if profile == "quick" else study.arms)
-        return {name: arm for name, arm in study.arms.items() if name in wanted}
+        if picked:
+            return {name: arm for name, arm in study.arms.items() if name in picked}
+        usual = study.quick_arms if profile == "quick" else study.arms
+        return {n: arm for n, arm in study.arms.items() if n in usual and not arm.about & {*given}}
 
     if profile == "published" and (
         any(seeds not in (None, arm.seeds) for arm in chosen().values())

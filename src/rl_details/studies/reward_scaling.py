@@ -42,16 +42,53 @@ def attach(arm: str, runs: list[Run], folder: Path) -> None:
                 policy.save(folder / "snapshots" / f"seed{run.result.seed}_{policy.step:07}.npz")
 
 
+NONE, PER_STEP = walker.arm(40, reward_scaling="none"), walker.arm(40)
+ARMS = {
+    "none": NONE,
+    "per_step": PER_STEP,
+    "batch_past": walker.arm(20, reward_scaling="batch_past"),
+    "batch_future": PER_STEP.but(reward_scaling="batch_future"),
+    "gymnasium": PER_STEP.but(reward_scaling="gymnasium"),
+    "none_apart": NONE.but(clip_gradients="apart"),
+    "per_step_apart": PER_STEP.but(clip_gradients="apart"),
+    "constant": NONE.but(reward_divisor=100.0),  # the size of what `per_step` divides by
+    "none_value_clip": NONE.but(value_clip=0.2),
+    "per_step_value_clip": PER_STEP.but(value_clip=0.2),
+    "a2c_none": walker.a2c_arm(reward_scaling="none"),
+    "a2c_per_step": walker.a2c_arm(),
+    "hopper_none": NONE.but(env_id="Hopper-v4"),
+    "hopper_per_step": PER_STEP.but(env_id="Hopper-v4"),
+    "cheetah_none": walker.cheetah_arm(reward_scaling="none"),
+    "cheetah_per_step": walker.cheetah_arm(),
+}
+MAIN = [
+    ("per_step", "none"),
+    ("batch_past", "none"),
+    ("none_apart", "none"),
+    ("per_step_apart", "none_apart"),
+]
+EXPLORATORY = [
+    ("per_step", "batch_past"),
+    ("per_step", "batch_future"),
+    ("per_step", "gymnasium"),
+    ("batch_past", "batch_future"),
+    ("per_step_apart", "per_step"),
+    ("constant", "none"),
+    ("per_step", "constant"),
+    ("per_step_value_clip", "none_value_clip"),
+    ("none", "none_value_clip"),
+    ("per_step", "per_step_value_clip"),
+    ("a2c_per_step", "a2c_none"),
+    ("hopper_per_step", "hopper_none"),
+    ("cheetah_per_step", "cheetah_none"),
+]
+
 STUDY = Study(
     name="reward_scaling",
-    arms={variant: walker.arm(20, reward_scaling=variant) for variant in COLORS},
+    arms=ARMS,
     comparisons=[
-        Comparison(arm, baseline, metric, walker.MARGIN, main=main and metric == "score")
-        for arm, baseline, main in [
-            ("per_step", "none", True),
-            ("batch_past", "none", True),
-            ("per_step", "batch_past", False),
-        ]
+        Comparison(*pair, metric, walker.MARGIN, main=pair in MAIN and metric == "score")
+        for pair in MAIN + EXPLORATORY
         for metric in ["score", "curve_mean"]
     ],
     quick_arms=list(COLORS),

@@ -1,9 +1,9 @@
 """A study as data: its arms, their sizes in each profile, and what is compared."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
@@ -28,6 +28,12 @@ class Arm:
     quick: Size
     smoke: Size
     pinned: frozenset[str] = frozenset()  # fields that a user's parameters leave alone
+    about: frozenset[str] = frozenset()  # setting one of these leaves the arm out, unless named
+
+    def but(self, *, seeds: int = 10, **changes: Any) -> Self:
+        """A side experiment: this arm with other settings, which are what it is about."""
+        config = replace(self.config, **changes)
+        return replace(self, config=config, seeds=seeds, about=self.about.union(changes))
 
 
 @dataclass(frozen=True)

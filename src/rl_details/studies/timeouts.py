@@ -85,17 +85,40 @@ STUDY = Study(
         "terminal": walker.arm(20, bootstrap_timeouts=False),
         "bootstrap_200": _short(True),
         "terminal_200": _short(False),
+        "bootstrap_100": _short(True).but(time_limit=100, eval_limits=(100, 1000)),
+        "terminal_100": _short(False).but(time_limit=100, eval_limits=(100, 1000)),
+        "bootstrap_1000": _short(True).but(time_limit=1000, eval_limits=(1000,)),
+        "terminal_1000": _short(False).but(time_limit=1000, eval_limits=(1000,)),
+        "time_aware_200": _short(False).but(observe_time=True, eval_limits=(200,)),
+        "bootstrap_cheetah": walker.cheetah_arm(),
+        "terminal_cheetah": walker.cheetah_arm(bootstrap_timeouts=False),
     },
     comparisons=[
-        Comparison(f"bootstrap{pair}", f"terminal{pair}", metric, margin, main, needs="timeouts")
-        for pair, metric, margin, main in [
-            ("", "score", walker.MARGIN, True),
-            ("", "curve_mean", walker.MARGIN, False),
-            ("_200", "eval_1000", walker.MARGIN, True),
-            ("_200", "eval_200", walker.MARGIN / 5, False),
-            ("_200", "score", walker.MARGIN / 5, False),
-            ("_200", "curve_mean", walker.MARGIN / 5, False),
-        ]
+        *(
+            Comparison(
+                f"bootstrap{pair}", f"terminal{pair}", metric, margin, main, needs="timeouts"
+            )
+            for pair, metric, margin, main in [
+                ("", "score", walker.MARGIN, True),
+                ("", "curve_mean", walker.MARGIN, False),
+                ("_200", "eval_1000", walker.MARGIN, True),
+                ("_200", "eval_200", walker.MARGIN / 5, False),
+                ("_200", "score", walker.MARGIN / 5, False),
+                ("_200", "curve_mean", walker.MARGIN / 5, False),
+                ("_100", "eval_1000", walker.MARGIN, False),
+                ("_100", "eval_100", walker.MARGIN / 10, False),
+                ("_100", "curve_mean", walker.MARGIN / 10, False),
+                ("_1000", "eval_1000", walker.MARGIN, False),
+                ("_1000", "curve_mean", walker.MARGIN, False),
+                ("_cheetah", "score", walker.MARGIN, False),
+                ("_cheetah", "curve_mean", walker.MARGIN, False),
+            ]
+        ),
+        *(
+            Comparison("time_aware_200", baseline, metric, walker.MARGIN / 5, needs="timeouts")
+            for baseline in ["terminal_200", "bootstrap_200"]
+            for metric in ["eval_200", "curve_mean"]
+        ),
     ],
     quick_arms=list(SHORT),
     figures={

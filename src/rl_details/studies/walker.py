@@ -3,15 +3,31 @@
 from dataclasses import replace
 from typing import Any
 
-from rl_details.learners import ppo
+from rl_details.learners import a2c, ppo
 from rl_details.studies.study import Arm, Size
 
 BASE = ppo.Config(env_id="Walker2d-v4", total_steps=1_000_000)
 MARGIN = 200.0  # in return on 1000-step episodes: a third of the usual spread between seeds
+# One gradient step on each 512 samples. A2C's default of 80 learned less in trial runs.
+A2C = a2c.Config(
+    env_id=BASE.env_id, total_steps=BASE.total_steps,
+    rollout_steps=32, learning_rate=2e-3, normalize_advantages=True,
+)  # fmt: skip
+SMOKE = {"total_steps": 1024, "eval_episodes": 2}
 
 
 def arm(seeds: int, quick_steps: int = 65_536, **changes: Any) -> Arm:
-    smoke = Size(
-        2, {"total_steps": 1024, "rollout_steps": 128, "minibatches": 4, "eval_episodes": 2}
-    )
+    smoke = Size(2, SMOKE | {"rollout_steps": 128, "minibatches": 4})
     return Arm(replace(BASE, **changes), seeds, Size(4, {"stop_after": quick_steps}), smoke)
+
+
+def a2c_arm(**changes: Any) -> Arm:
+    """The same task, learned by A2C."""
+    own = frozenset(name for name, value in vars(A2C).items() if value != getattr(BASE, name))
+    return replace(arm(10), config=replace(A2C, **changes), smoke=Size(2, SMOKE), about=own)
+
+
+def cheetah_arm(**changes: Any) -> Arm:
+    """HalfCheetah cannot fall, so a `smoke` run needs a short limit to end any episode."""
+    base = arm(10, **changes).but(env_id="HalfCheetah-v4")
+    return replace(base, smoke=Size(2, {**base.smoke.changes, "time_limit": 32}))
