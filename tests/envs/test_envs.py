@@ -92,3 +92,9 @@ def test_cartpole_without_velocities_shows_position_and_angle():
 def test_an_unusable_environment_is_named(env_id, message):
     with pytest.raises(ValueError, match=message):
         make_envs(env_id, [0])
+
+
+def test_halfcheetah_is_made_without_a_word(capfd, recwarn, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    make_envs("HalfCheetah-v4", [0])
+    assert (*capfd.readouterr(), recwarn.list, list(tmp_path.iterdir())) == ("", "", [], [])
