@@ -126,6 +126,22 @@ def test_publishing_merges_finished_arms_of_committed_code(tmp_path, monkeypatch
         publish.merge(STUDY, None, tmp_path)
 
 
+def test_the_manifest_says_which_seeds_came_from_which_commit(monkeypatch):
+    for commit, seeds in [("old", 2), ("new", 3)]:
+        monkeypatch.setattr(identity, "commit", lambda commit=commit: commit)
+        about = run("full", arms="a", seeds=seeds).manifest["arms"]["a"]
+    assert (about["commit"], about["other_commits"]) == ("new", {"old": [0, 1]})
+    assert "other_commits" not in run("full", arms="a", seeds=2).manifest["arms"]["a"]
+
+
+def test_asking_only_for_unpublished_arms_says_how_to_train_them(tmp_path, monkeypatch):
+    run("full", arms="a").save(tmp_path / "tiny")
+    monkeypatch.setattr(experiment, "published_data", lambda: tmp_path)
+    assert run("published").arms == ["a"]
+    with pytest.raises(ValueError, match=r"No runs of b are published.*'quick'"):
+        run("published", arms="b")
+
+
 def test_markup_in_a_parameter_stays_text():
     results = Results.load(FORMAT_1)
     results.manifest["changes"] = {"dataset": "<b>*x*</b> $y$ [a](b)"}

@@ -55,6 +55,11 @@ class Experiment:
         study, stored = self.study, published_data() / self.study.name
         if self.profile == "published":
             results = Results.load(stored).only(list(self.arms))
+            if not results.arms:
+                raise ValueError(
+                    f"No runs of {', '.join(self.arms)} are published. Train them with the "
+                    "profile 'quick' or 'full'."
+                )
         else:
             requests = self.requests()
             runs = find_or_train(

@@ -1,6 +1,7 @@
 """A study's tables, and the plain files that hold them."""
 
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from io import StringIO
@@ -163,14 +164,17 @@ def _as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _about(config: Config, runs: list[Run]) -> dict[str, Any]:
-    def every(name: str) -> str:
-        return ", ".join(dict.fromkeys(run.origin[name] for run in runs))
-
+    seeds_by_commit = defaultdict(list)
+    for run in runs:
+        seeds_by_commit[run.origin["commit"]].append(run.result.seed)
+    commit = runs[-1].origin["commit"]
+    del seeds_by_commit[commit]
     return {
         "config": identity.describe(config),
         "seeds": len(runs),
-        "commit": every("commit"),
+        "commit": commit,
+        **({"other_commits": dict(seeds_by_commit)} if seeds_by_commit else {}),
         "versions": runs[0].origin["versions"],
-        "cpu": every("cpu"),
+        "cpu": ", ".join(dict.fromkeys(run.origin["cpu"] for run in runs)),
         "cpu_seconds": round(sum(run.origin["cpu_seconds"] for run in runs), 1),
     }
