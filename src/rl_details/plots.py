@@ -17,7 +17,7 @@ from rl_details import stats
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 RIGHT, FAULTY = "#0072B2", "#D55E00"
-GREEN, PINK, GREY, INK = "#009E73", "#CC79A7", "#777777", "#222222"
+GREEN, PINK, SKY, GREY, INK = "#009E73", "#CC79A7", "#56B4E9", "#777777", "#222222"
 
 STYLE: dict[str, Any] = {
     "font.size": 10,
@@ -89,7 +89,9 @@ def curves(
         for _, column in table.items():
             ax.plot(column.dropna(), color=color, alpha=0.22, linewidth=0.5)
     band = mean_and_band(table)
-    ax.fill_between(band.index, band.low, band.high, color=color, alpha=0.2, linewidth=0)
+    # Where only two of many seeds have a value, their interval would dwarf the panel.
+    shown = band[["low", "high"]].where(table.count(axis=1) >= min(3, table.shape[1]), axis=0)
+    ax.fill_between(band.index, shown.low, shown.high, color=color, alpha=0.2, linewidth=0)
     marker: dict[str, Any] = {"marker": "o", "markersize": 4} if len(band) < 12 else {}
     ax.plot(band["mean"], color=color, label=label, zorder=3, **(marker | line))
 

@@ -1,6 +1,6 @@
 """The figures that several studies share."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import wraps
 
 from matplotlib.axes import Axes
@@ -11,10 +11,12 @@ from rl_details.studies import prose
 from rl_details.studies.results import Results
 
 Colors = Mapping[str, str]
+Groups = Mapping[str, Colors]
 Drawing = Callable[[Results], Sheet | prose.Text]
 
 LABELS = {
     "episode_return": "Episode return (raw reward)",
+    "reward_scale": "Rewards divided by",
     "timeout_share": "Share of episodes that time out",
     "explained_variance": "Variance explained by the critic",
     "value_loss": "Value loss (squared scaled reward)",
@@ -26,25 +28,36 @@ LABELS = {
     "loss": "Training loss",
 }
 LOGARITHMIC = {"value_loss", "actor_grad_norm", "critic_grad_norm"}  # if they span enough
+SCORE = "Score: return in the last tenth"
 BANDS = "Lines: means over seeds. Bands: 95% intervals of the mean."
 DOTS = "Dots: single seeds. Diamonds: means, with 95% intervals."
 
 
-def of_arms(colors: Colors) -> Callable[[Callable[[Results, Colors], Sheet]], Drawing]:
-    """Make a figure of those of these arms that were run, or a sentence if none was."""
+def of_arms(
+    colors: Colors, beside: Collection[str] = ()
+) -> Callable[[Callable[[Results, Colors], Sheet]], Drawing]:
+    """Make a figure of those of these arms that were run, or a sentence if none was.
+
+    The arms that are only there to stand ``beside`` the others make no figure on their own.
+    """
+    own = [arm for arm in colors if arm not in beside]
 
     def decorate(draw: Callable[[Results, Colors], Sheet]) -> Drawing:
         @wraps(draw)
         def figure(results: Results) -> Sheet | prose.Text:
-            present = {arm: color for arm, color in colors.items() if arm in results.arms}
-            if not present:
-                return prose.Text("This run holds none of this figure's arms.")
+            if not set(own) & set(results.arms):
+                names = ", ".join(f"`{arm}`" for arm in own)
+                return prose.Text(f"*These results lack this figure's arms: {names}.*")
             with plots.style():
-                return draw(results, present)
+                return draw(results, {arm: colors[arm] for arm in colors if arm in results.arms})
 
         return figure
 
     return decorate
+
+
+def joined(groups: Groups) -> Colors:
+    return {arm: color for group in groups.values() for arm, color in group.items()}
 
 
 def env_name(results: Results, colors: Colors) -> str:
@@ -53,7 +66,9 @@ def env_name(results: Results, colors: Colors) -> str:
 
 def seed_count(results: Results, colors: Colors) -> str:
     counts = sorted({len(results.scores(arm)) for arm in colors})
-    return f"{' or '.join(map(str, counts))} seed{'s' * (counts != [1])} an arm."
+    if len(counts) > 1:
+        return f"{counts[0]} to {counts[-1]} seeds an arm."
+    return f"{counts[0]} seed{'s' * (counts != [1])} an arm."
 
 
 def curves_note(results: Results, colors: Colors) -> str:
@@ -81,22 +96,45 @@ def curves_panel(
 def scores_panel(
     ax: Axes, results: Results, colors: Colors, label: str, metric: str = "score"
 ) -> None:
+    if metric not in results.summary:
+        plots.say_if_empty(ax, f"No {prose.metric_name(metric)} was measured")
+        return
+    scores = {arm: results.scores(arm, metric) for arm in colors}
     for position, (arm, color) in enumerate(colors.items()):
-        plots.dots(ax, position, results.scores(arm, metric), color)
-    ax.set_xticks(range(len(colors)), list(colors))
+        plots.dots(ax, position, scores[arm], color)
+    uneven = len(set(map(len, scores.values()))) > 1
+    names = [arm + f"\n{len(own)} seeds" * uneven for arm, own in scores.items()]
+    ax.set_xticks(range(len(colors)), names)
     ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=label)
     ax.grid(axis="x", visible=False)
 
 
-def learning(results: Results, colors: Colors, title: str) -> Sheet:
+def learning(results: Results, colors: Colors, title: str, metric: str = "score") -> Sheet:
     """Learning curves beside every seed's score."""
     note = f"{curves_note(results, colors)} {DOTS}"
     figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, width_ratios=[2.2, 1])
     offline = "loss" in results.curves
     curves_panel(left, results, colors, "loss" if offline else "episode_return")
     left.legend()
-    label = "mean miss of the target" if offline else "return in the last tenth"
-    scores_panel(right, results, colors, f"Score: {label}")
+    label = "Score: mean miss of the target" if offline else SCORE
+    if metric != "score":
+        label = f"Final policy's {prose.metric_name(metric)}"
+    scores_panel(right, results, colors, label, metric)
+    return figure
+
+
+def side_by_side(results: Results, groups: Groups, title: str, *, one_scale: bool) -> Sheet:
+    """A column per group of arms that was run: its learning curves over every seed's score."""
+    held = {name: {a: c for a, c in g.items() if a in results.arms} for name, g in groups.items()}
+    groups = {name: colors for name, colors in held.items() if colors}
+    note = f"{curves_note(results, joined(groups))} {DOTS}"
+    shape, shared = (2, len(groups)), "row" if one_scale else False
+    figure, axes = plots.sheet(title, note, shape, height=3.1, sharey=shared)
+    for i, (name, colors) in enumerate(groups.items()):
+        curves_panel(axes[i], results, colors, "episode_return")
+        axes[i].set_title(name)
+        axes[i].legend(loc="upper left")
+        scores_panel(axes[len(groups) + i], results, colors, SCORE)
     return figure
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,101 +11,11 @@ import pandas as pd
 from rl_details import plots, stats
 from rl_details.studies import experiment, parameters, prose
 from rl_details.studies.catalog import STUDIES, notebooks
+from rl_details.studies.details import TOPICS, Detail
 from rl_details.studies.results import Results
 
 PARAMETERS = ("profile", "workers", "scheduler", "runs", "out")
 Everything = Mapping[str, Results]
-
-
-class Detail(NamedTuple):
-    label: str
-    study: str
-    comparison: tuple[str, str, str]  # the right arm, the other, and the metric
-    unit: str
-
-
-DETAILS = [
-    Detail(
-        "Scaling rewards at every step",
-        "reward_scaling",
-        ("per_step", "none", "score"),
-        "Walker2d return",
-    ),
-    Detail(
-        "Scaling rewards once a batch",
-        "reward_scaling",
-        ("batch_past", "none", "score"),
-        "Walker2d return",
-    ),
-    Detail(
-        "Bootstrapping timeouts, limit 1000",
-        "timeouts",
-        ("bootstrap", "terminal", "score"),
-        "Walker2d return",
-    ),
-    Detail(
-        "Bootstrapping timeouts, limit 200",
-        "timeouts",
-        ("bootstrap_200", "terminal_200", "eval_1000"),
-        "Walker2d return over 1000 steps",
-    ),
-    Detail(
-        "Aligned returns-to-go, Walker2d",
-        "returns_to_go",
-        ("aligned", "shifted", "score"),
-        "miss of the target",
-    ),
-    Detail(
-        "Aligned returns-to-go, 4-step chain",
-        "returns_to_go",
-        ("chain_aligned", "chain_shifted", "score"),
-        "miss of the target",
-    ),
-    *(
-        Detail(
-            f"Stored LSTM state, chunks of {n}",
-            "recurrent_state",
-            (f"stored_{n}", f"zeroed_{n}", "score"),
-            "CartPole return",
-        )
-        for n in (2, 4, 8, 20)
-    ),
-    Detail(
-        "Keeping ended episodes in WIS",
-        "off_policy",
-        ("wis", "wis_rllib", "score"),
-        "error of the estimate",
-    ),
-    Detail(
-        "WIS over ordinary sampling",
-        "off_policy",
-        ("wis", "ordinary", "score"),
-        "error of the estimate",
-    ),
-]
-# When each detail matters, and what to do.
-ADVICE = {
-    "reward_scaling": (
-        "Perhaps where returns are large, and actor and critic share a gradient clip",
-        "Divide by the running deviation of the past discounted sum",
-    ),
-    "timeouts": (
-        "Many episodes end at a limit that is not part of the task",
-        "Bootstrap from the true last observation",
-    ),
-    "returns_to_go": (
-        "One reward is a large part of the return",
-        "Count the current reward, in training and in acting",
-    ),
-    "recurrent_state": (
-        "Chunks are short beside the memory that the task needs",
-        "Start each chunk from its stored state, and test that the first ratio is 1",
-    ),
-    "off_policy": (
-        "Episode length depends on the actions",
-        "Keep an ended episode's last weight in the normaliser",
-    ),
-}
 
 
 def gather(**given: Any) -> dict[str, Results]:
@@ -128,23 +38,28 @@ def from_notebook(namespace: Mapping[str, Any]) -> dict[str, Results]:
     return gather(**parameters.from_notebook(namespace, PARAMETERS))
 
 
-def _rows(everything: Everything) -> Iterator[tuple[Detail, pd.Series]]:
-    for detail in DETAILS:
-        if (row := everything[detail.study].comparison(*detail.comparison)) is not None:
-            yield detail, row
+def rows(everything: Everything) -> Iterator[tuple[str, Detail, pd.Series]]:
+    """Each listed comparison that was run, with its study's name."""
+    for study, topic in TOPICS.items():
+        for detail in topic.details:
+            row = everything[study].comparison(detail.arm, detail.baseline, detail.metric)
+            if row is not None:
+                yield study, detail, row
 
 
 def figure(everything: Everything) -> plots.Sheet:
     note = (
         "Bars: 95% intervals, which treat the arms' runs as unpaired. Verdicts: from the paired "
-        "difference in score, Holm-corrected within a study. Filled: a main comparison, fixed "
-        "before the runs. Hollow: exploratory."
+        "difference between the arms. Filled: a main comparison, fixed before the runs and "
+        "Holm-corrected within its study. Hollow: exploratory, and not corrected."
     )
-    rows = list(_rows(everything))
+    shown = list(rows(everything))
     with plots.style():
         title = "How often does a run with the detail beat a run without it?"
-        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1 + 0.32 * len(rows))
-        for y, (_, row) in enumerate(rows):
+        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1 + 0.25 * len(shown))
+        for y, (study, _, row) in enumerate(shown):
+            if list(TOPICS).index(study) % 2:
+                ax.axhspan(y - 0.5, y + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
             color = {"better": plots.RIGHT, "worse": plots.FAULTY}.get(row.verdict, plots.GREY)
             ax.plot([row.probability_low, row.probability_high], [y, y], color=color, clip_on=False)
             face = color if row.kind == "main" else "white"
@@ -154,36 +69,35 @@ def figure(everything: Everything) -> plots.Sheet:
             verdict = row.verdict if np.isfinite(row.low) else "no interval"
             ax.text(1.03, y, f"{verdict}, {row.seeds} seeds", va="center", color=color)
         ax.axvline(0.5, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
-        ax.set_yticks(range(len(rows)), [detail.label for detail, _ in rows])
-        ax.set(xlim=(0, 1), ylim=(len(rows) - 0.5, -0.5))
+        ax.set_yticks(range(len(shown)), [detail.label for _, detail, _ in shown])
+        ax.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5))
         ax.set_xlabel("Probability of improvement (0.5 is a coin toss)")
     return sheet
 
 
-def _effect(detail: Detail, row: pd.Series) -> str:
+def effect(detail: Detail, row: pd.Series) -> str:
     return f"{prose.gap(row)} {detail.unit}" if np.isfinite(row.difference) else row.note
 
 
 def table(everything: Everything) -> prose.Text:
-    """Each detail's effect, when it matters, and what to do."""
-    rows, advised = [], set()
-    for detail, row in _rows(everything):
-        advice = ("", "") if detail.study in advised else ADVICE[detail.study]
-        advised.add(detail.study)
-        verdict = f"**{row.verdict}** ({row.kind}, {row.seeds} seeds)"
-        rows.append([detail.label, _effect(detail, row), verdict, *advice])
-    return prose.table(["Detail", "Effect [95%]", "Verdict", "When it matters", "What to do"], rows)
+    """A row per study: its leading comparison, when the detail matters, and what to do."""
+    lines: dict[str, list[str]] = {}
+    for study, detail, row in rows(everything):
+        topic = TOPICS[study]
+        link = f"[{topic.title}]({notebooks()[study].name})"
+        found = f"{detail.label}: **{row.verdict}**, {effect(detail, row)}, {row.seeds} seeds"
+        lines.setdefault(study, [link, found, topic.when_it_matters, topic.what_to_do])
+    return prose.table(["Detail", "Effect [95%]", "When it matters", "What to do"], lines.values())
 
 
-def headlines(everything: Everything) -> prose.Text:
-    """The main comparisons, for the README."""
-    rows = []
-    for detail, row in _rows(everything):
-        if row.kind == "main":
-            link = f"[{detail.label}](notebooks/{notebooks()[detail.study].name})"
-            rows.append([link, _effect(detail, row), row.seeds, row.verdict])
+def effects(everything: Everything) -> prose.Text:
+    """The figure's comparisons, in their own units."""
     return prose.table(
-        ["Detail", "With it, minus without [95% interval]", "Seeds", "Verdict"], rows
+        ["Comparison", "Effect [95%]", "Seeds", "Kind", "Verdict"],
+        (
+            [detail.label, effect(detail, row), row.seeds, row.kind, row.verdict]
+            for _, detail, row in rows(everything)
+        ),
     )
 
 
@@ -203,14 +117,3 @@ def control(everything: Everything, splits: int = 2000) -> prose.Text:
         f"The {len(scores)} seeds of `per_step`, split at random {splits} times:",
         prose.table(["Seeds a side", "Found by eye", "Found by the 95% interval"], rows),
     )
-
-
-def costs(everything: Everything) -> prose.Text:
-    """What each study's runs took. A run that two studies share counts in both."""
-    rows = []
-    for name, results in everything.items():
-        arms = results.manifest["arms"].values()
-        minutes = sum(arm["cpu_seconds"] for arm in arms) / 60
-        cpus = ", ".join(dict.fromkeys(arm["cpu"] for arm in arms))
-        rows.append([f"`{name}`", len(arms), len(results.summary), f"{minutes:.0f}", cpus])
-    return prose.table(["Study", "Arms", "Runs", "CPU minutes", "Processor"], rows)

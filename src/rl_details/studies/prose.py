@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -98,10 +98,10 @@ def finding(results: Results, arm: str, baseline: str, metric: str = "score") ->
 def findings(results: Results, *comparisons: Sequence[str]) -> Text:
     """`finding` for each of those comparisons that this run holds."""
     held = [finding(results, *c) for c in comparisons if results.comparison(*c) is not None]
-    return paragraphs(*held) or Text("This run holds none of the arms for these comparisons.")
+    return paragraphs(*held) or Text("*These results lack the arms for these comparisons.*")
 
 
-def arms_table(results: Results, arms: Sequence[str] = (), metric: str = "score") -> Text:
+def arms_table(results: Results, arms: Collection[str] = (), metric: str = "score") -> Text:
     rows = []
     for arm in [arm for arm in arms or results.arms if arm in results.arms]:
         scores = results.scores(arm, metric)

@@ -9,13 +9,10 @@ from nbclient import NotebookClient
 
 from rl_details.runs.cache import Entry
 from rl_details.runs.paths import cache_folder, checkout, published_data
-from rl_details.studies import animation, experiment, kernel, overview, reward_scaling
+from rl_details.studies import animation, experiment, kernel, overview, pages, reward_scaling
 from rl_details.studies.catalog import STUDIES, notebooks
 from rl_details.studies.results import Results
 from rl_details.studies.study import Study
-
-BLOCKS = {"README.md": overview.headlines, "docs/method.md": overview.costs}
-GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.S)
 
 
 def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
@@ -49,7 +46,8 @@ def draw_figures(folder: Path) -> None:
     for name, results in everything.items():
         experiment.save_figures(STUDIES[name], results, folder)
     walks = published_data() / "reward_scaling" / "walks"
-    colors = {arm: reward_scaling.COLORS[arm] for arm in everything["reward_scaling"].arms}
+    published = everything["reward_scaling"].arms
+    colors = {arm: color for arm, color in reward_scaling.VARIANTS.items() if arm in published}
     animation.draw(walks, colors, folder / "reward_scaling_walkers.gif")
 
 
@@ -73,8 +71,8 @@ def publish(names: Iterable[str], runs: str | None) -> None:
         print(f"{name}: {', '.join(merged) or 'no arm is finished at full size'}")
     draw_figures(published_data().parent)
     everything = overview.gather()
-    for name, block in BLOCKS.items():
-        before, after = GENERATED.split((root / name).read_text(encoding="utf-8"))
+    for name, block in pages.BLOCKS.items():
+        before, after = pages.GENERATED.split((root / name).read_text(encoding="utf-8"))
         (root / name).write_text(f"{before}{block(everything)}\n{after}", encoding="utf-8")
     for path in notebooks().values():
         store_outputs(path)

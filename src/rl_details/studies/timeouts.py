@@ -13,6 +13,11 @@ from rl_details.studies.study import Arm, Comparison, Study
 
 USUAL = {"bootstrap": plots.RIGHT, "terminal": plots.FAULTY}
 SHORT = {"bootstrap_200": plots.RIGHT, "terminal_200": plots.FAULTY}
+SWEEP = {
+    f"{handling}_{limit}": color for limit in (100, 200, 1000) for handling, color in USUAL.items()
+}
+TIME_AWARE = SHORT | {"time_aware_200": plots.GREEN}
+CHEETAH = {"bootstrap_cheetah": plots.RIGHT, "terminal_cheetah": plots.FAULTY}
 CRITIC = ["timeout_share", "timeout_advantage", "explained_variance"]
 
 
@@ -50,6 +55,7 @@ def _critic(results: Results, colors: Colors) -> plots.Sheet:
 
 
 learning, learning_200 = of_arms(USUAL)(_learning), of_arms(SHORT)(_learning)
+cheetah = of_arms(CHEETAH)(_learning)
 critic, critic_200 = of_arms(USUAL)(_critic), of_arms(SHORT)(_critic)
 
 
@@ -69,6 +75,41 @@ def evaluation(results: Results, colors: Colors) -> plots.Sheet:
         figures.scores_panel(ax, results, colors, "Mean return (raw reward)", f"eval_{limit}")
         ax.set_title(f"Episodes of up to {limit} steps")
     return figure
+
+
+@of_arms(SWEEP, beside=SHORT)
+def sweep(results: Results, colors: Colors) -> plots.Sheet:
+    note = (
+        f"{figures.seed_count(results, colors)} Each final policy plays episodes of up to 1000 "
+        "steps. Left: paired differences with 95% intervals; the share is the mean over training "
+        f"and over both arms. {figures.DOTS}"
+    )
+    title = f"What bootstrapping gains at each time limit: {env_name(results, colors)}"
+    figure, (left, right) = plots.sheet(title, note, (1, 2), height=4)
+    right.set_title("Every seed")
+    left.set_title("Bootstrapped minus terminal")
+    for arm, baseline in zip(list(SWEEP)[::2], list(SWEEP)[1::2], strict=True):
+        if (row := results.comparison(arm, baseline, "eval_1000")) is not None:
+            curves = results.curves[results.curves.arm.isin([arm, baseline])]
+            share, label = curves.timeout_share.mean(), results.config(arm)["time_limit"]
+            left.plot([share] * 2, [row.low, row.high], color=plots.RIGHT)
+            left.plot(share, row.difference, "D", color=plots.RIGHT)
+            left.annotate(
+                f"limit {label}", (share, row.difference), (8, -3), textcoords="offset points"
+            )
+    plots.say_if_empty(left, "No pair of arms met a timeout")
+    left.axhline(0, color=plots.INK, linewidth=0.8, linestyle="--")
+    left.set(xlim=(-0.03, 1.03), xlabel=figures.LABELS["timeout_share"])
+    left.set_ylabel("Gain in return (raw reward)")
+    figures.scores_panel(right, results, colors, "Mean return (raw reward)", "eval_1000")
+    right.set_xticks(range(len(colors)), [arm.replace("_", "\n") for arm in colors])
+    return figure
+
+
+@of_arms(TIME_AWARE, beside=SHORT)
+def time_aware(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"Telling the agent how much time is left: {_setting(results, colors)}"
+    return figures.learning(results, colors, title, "eval_200")
 
 
 def _short(bootstrap: bool) -> Arm:
@@ -127,5 +168,8 @@ STUDY = Study(
         "learning_200": learning_200,
         "critic_200": critic_200,
         "evaluation": evaluation,
+        "sweep": sweep,
+        "time_aware": time_aware,
+        "cheetah": cheetah,
     },
 )
