@@ -30,7 +30,8 @@ def costs(everything: Everything) -> prose.Text:
     for name, results in everything.items():
         arms = results.manifest["arms"].values()
         minutes = sum(arm["cpu_seconds"] for arm in arms) / 60
-        cpus = ", ".join(dict.fromkeys(arm["cpu"] for arm in arms))
+        each = (cpu for arm in arms for cpu in re.split(r"(?<=\)), ", arm["cpu"]))
+        cpus = "; ".join(dict.fromkeys(each))
         rows.append([f"`{name}`", len(arms), len(results.summary), f"{minutes:.0f}", cpus])
         missing += [f"`{arm}`" for arm in STUDIES[name].arms if arm not in results.arms]
     return prose.paragraphs(
