@@ -54,6 +54,12 @@ def test_seeds_are_paired_and_a_missing_score_is_counted():
     assert "1 more seeds lack a score" in row.note
 
 
+def test_seeds_that_only_one_arm_ran_are_not_reported_as_missing():
+    table = summary(a=[1, 2, 4, 8], b=[0, 0])
+    (row,) = compare_arms(table, [Comparison("a", "b")]).itertuples()
+    assert (row.seeds, row.difference, row.note) == (2, 1.5, "")
+
+
 def test_a_detail_that_never_came_into_play_gets_no_interval():
     rows = compare_arms(
         summary(a=[1, 2], b=[1, 2]), [Comparison("a", "b", margin=5, needs="timeouts")]

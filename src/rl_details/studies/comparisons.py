@@ -36,6 +36,7 @@ def _compare(
     summary: pd.DataFrame, comparison: Comparison
 ) -> tuple[dict[str, Any], stats.Difference | None]:
     both = summary[summary.arm.isin([comparison.arm, comparison.baseline])]
+    shared = both[both.seed.duplicated(keep=False)]  # one arm may have more seeds by design
     table = both.pivot(index="seed", columns="arm", values=comparison.metric)
     pairs = table.dropna()
     x, y = pairs[comparison.arm], pairs[comparison.baseline]
@@ -62,6 +63,6 @@ def _compare(
         notes.append("no interval is possible with a single seed")
     else:
         row["probability_low"], row["probability_high"] = stats.probability_interval(better, worse)
-    if unpaired := len(table) - len(pairs):
+    if unpaired := shared.seed.nunique() - len(pairs):
         notes.append(f"{unpaired} more seeds lack a score in one arm or both")
     return row | {"note": "; ".join(notes)}, gap
