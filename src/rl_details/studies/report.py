@@ -32,6 +32,9 @@ def _formula(latex: str, options: dict[str, Any]) -> str:
 # Raw HTML is off, so that markup in a parameter stays text.
 MARKDOWN = MarkdownIt("commonmark", {"html": False, "highlight": _highlighted}).enable("table")
 MARKDOWN.use(dollarmath_plugin, renderer=_formula, allow_digits=False)
+# On a narrow screen a table scrolls in its own box.
+MARKDOWN.add_render_rule("table_open", lambda *_: "<div class=scroll><table>")
+MARKDOWN.add_render_rule("table_close", lambda *_: "</table></div>")
 
 
 def _output(output: Any) -> str:
