@@ -36,14 +36,12 @@ SCALING = [
 TIMEOUTS = [
     Detail("Bootstrapping timeouts, limit 1000", "bootstrap", "terminal", WALKER),
     *(
-        Detail(
-            f"Bootstrapping timeouts, limit {n}",
-            f"bootstrap_{n}",
-            f"terminal_{n}",
-            LONG,
-            "eval_1000",
-        )
-        for n in (200, 100)
+        Detail(f"Bootstrapping {label}", f"bootstrap_{n}", f"terminal_{n}", LONG, "eval_1000")
+        for n, label in [
+            (200, "timeouts, limit 200"),
+            (100, "timeouts, limit 100"),
+            (1000, "at limit 1000, half the training"),
+        ]
     ),
     Detail("Bootstrapping on HalfCheetah", "bootstrap_cheetah", "terminal_cheetah", CHEETAH),
     Detail(
