@@ -49,7 +49,7 @@ def draw(walks: Path, colors: Colors, target: Path) -> None:
     frames = []
     with plots.style():
         title = "The final walker under each kind of reward scaling"
-        figure, axes = plots.sheet(title, note, (1, len(colors)), height=2.7)
+        figure, axes = plots.sheet(title, note, (1, len(colors)), height=0.7 + 7 / len(colors))
         bodies = []
         for ax, (arm, table) in zip(axes, tables.items(), strict=True):
             ax.set(ylim=(-0.05, 1.9), xlim=(-1.4, 1.4), yticks=[], aspect="equal")
@@ -68,7 +68,8 @@ def draw(walks: Path, colors: Colors, target: Path) -> None:
                 for line, limb in zip(body, pose.itertuples(), strict=True):
                     line.set_data([limb.x0, limb.x1], [limb.z0, limb.z1])
                 ax.set_xlim(pose.x0.iloc[0] - 1.4, pose.x0.iloc[0] + 1.4)
-            frames.append(Image.open(io.BytesIO(figure.png(dpi=70))).convert("RGB"))
-    palette = frames[0].quantize(32)
-    first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+            frames.append(Image.open(io.BytesIO(figure.png(dpi=80))).convert("RGB"))
+    strip = Image.fromarray(np.vstack(frames)).quantize(48)  # one palette for every frame
+    width, height = frames[0].size
+    first, *rest = (strip.crop((0, y, width, y + height)) for y in range(0, strip.height, height))
     first.save(target, save_all=True, append_images=rest, duration=40, loop=0)

@@ -112,7 +112,8 @@ def scores_panel(
 def learning(results: Results, colors: Colors, title: str, metric: str = "score") -> Sheet:
     """Learning curves beside every seed's score."""
     note = f"{curves_note(results, colors)} {DOTS}"
-    figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, width_ratios=[2.2, 1])
+    names = max(1, len(colors) * max(map(len, colors)) / 30)  # room for the arms' names
+    figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, width_ratios=[2.2, names])
     offline = "loss" in results.curves
     curves_panel(left, results, colors, "loss" if offline else "episode_return")
     left.legend()
