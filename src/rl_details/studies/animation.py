@@ -69,7 +69,8 @@ def draw(walks: Path, colors: Colors, target: Path) -> None:
                     line.set_data([limb.x0, limb.x1], [limb.z0, limb.z1])
                 ax.set_xlim(pose.x0.iloc[0] - 1.4, pose.x0.iloc[0] + 1.4)
             frames.append(Image.open(io.BytesIO(figure.png(dpi=80))).convert("RGB"))
-    strip = Image.fromarray(np.vstack(frames)).quantize(48)  # one palette for every frame
+    strip = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames]))
+    strip = strip.quantize(48)  # one palette for every frame
     width, height = frames[0].size
     first, *rest = (strip.crop((0, y, width, y + height)) for y in range(0, strip.height, height))
     first.save(target, save_all=True, append_images=rest, duration=40, loop=0)
