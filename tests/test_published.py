@@ -15,7 +15,7 @@ from rl_details.studies.comparisons import compare_arms
 @pytest.mark.parametrize("name", STUDIES)
 def test_each_published_arm_is_whole_and_as_its_study_defines_it(name):
     study, results = STUDIES[name], Results.load(published_data() / name)
-    assert results.arms
+    assert set(results.arms) == set(study.arms)
     for arm in results.arms:
         definition = study.arms[arm]
         assert results.config(arm) == identity.describe(definition.config)

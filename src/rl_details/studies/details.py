@@ -52,7 +52,7 @@ TIMEOUTS = [
 TOPICS = {
     "reward_scaling": Topic(
         "Reward scaling",
-        "Perhaps where returns are large, and actor and critic share a gradient clip",
+        "Above all with a value clip; without one, perhaps with a shared gradient clip",
         "Divide by the running deviation of the past discounted sum",
         SCALING,
     ),
