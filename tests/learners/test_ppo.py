@@ -39,9 +39,13 @@ def finish(training):
             SMALL, env_id="Hopper-v5", num_envs=1, rollout_steps=99, reward_scaling="gymnasium"
         ),
         a2c.Config(total_steps=400),
+        replace(
+            SMALL, initialization="torch", activation="relu", initial_std=0.5, squash_mean=True,
+            advantage_scope="batch", decay_clip_range=True, max_grad_norm=None,
+        ),
     ],
-    ids=["walker", "batch", "discrete", "odd-sizes", "one-env", "a2c"],
-)
+    ids=["walker", "batch", "discrete", "odd-sizes", "one-env", "a2c", "options"],
+)  # fmt: skip
 def test_a_seed_does_not_depend_on_its_stack_mates(config):
     (alone,) = ppo.train(config, [7])
     assert_same(alone, ppo.train(config, [7, 1, 2])[0])
@@ -69,7 +73,10 @@ def test_a_diverged_seed_is_marked_and_harms_no_other(poison):
         assert_same(ours, clean)
 
 
-@pytest.mark.parametrize("config", [SMALL, replace(CARTPOLE, reward_scaling="none")])
+@pytest.mark.parametrize(
+    "config",
+    [SMALL, *(replace(CARTPOLE, reward_scaling=kind) for kind in ["none", "batch_future"])],
+)
 def test_a_restored_training_ends_with_the_same_numbers(config):
     first, second = ppo.Training(config, [0, 1], {}), ppo.Training(config, [0, 1], {})
     with one_thread():
@@ -140,7 +147,7 @@ def test_the_value_clip_stops_the_gradient_of_a_value_that_has_moved_far_enough(
     network.critic.detached[-1].fill_(50.0)
     loss, value_loss, _ = losses(network, Gaussian, batch, replace(SMALL, value_clip=0.2))
     assert value_loss.tolist() == pytest.approx([99.8**2] * 2)
-    assert not torch.autograd.grad(loss.sum(), network.critic.flat)[0].any()
+    assert not any(g.any() for g in torch.autograd.grad(loss.sum(), network.critic.trainable))
 
 
 @pytest.mark.parametrize("clip", ["together", "apart"])

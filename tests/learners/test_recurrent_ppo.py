@@ -24,6 +24,22 @@ def test_the_first_ratio_is_one_without_memory_and_with_continuous_actions(chang
     assert recurrent_ppo.first_log_ratio(replace(SMALL, **change)) < 1e-5
 
 
+def test_dropped_state_acts_without_memory_yet_trains_on_unrolled_chunks():
+    collected = {}
+    for state in ["dropped", "none", "stored"]:
+        training = recurrent_ppo.Training(replace(SMALL, chunk_state=state), [0], {})
+        rngs = [np.random.default_rng(0)]
+        rollout = training.collector.collect(SMALL.rollout_steps, rngs)
+        batch = next(training.minibatches(training.estimate_advantages(rollout), rollout, rngs))
+        collected[state] = rollout.outputs, batch
+    outputs, batch = collected["dropped"]
+    np.testing.assert_array_equal(outputs, collected["none"][0])
+    assert not np.array_equal(outputs, collected["stored"][0])
+    assert not batch.memory.any()
+    assert batch.mask.numel() == SMALL.chunk_length * batch.memory.shape[1]
+    assert recurrent_ppo.first_log_ratio(replace(SMALL, chunk_state="dropped")) > 1e-5
+
+
 @torch.no_grad()
 def test_the_cell_is_torchs_lstm():
     network, lstm = recurrent_ppo.Recurrent(0, 3, 5, 2, True), torch.nn.LSTM(3, 5, batch_first=True)
@@ -55,7 +71,8 @@ def test_padding_is_in_no_mean():
         loss, value_loss, _ = losses(
             training.network, training.collector.distribution, batch, config
         )
-        return loss, value_loss, torch.autograd.grad(loss.sum(), training.network.actor.flat)
+        *weights, _unused_log_std = training.network.actor.trainable
+        return loss, value_loss, torch.autograd.grad(loss.sum(), weights)
 
     junk = 50 * (1 - batch.mask)
     spoiled = batch._replace(

@@ -41,9 +41,11 @@ class RunningMoments:
             raise ValueError(f"samples has shape {samples.shape}, expected n × {self.mean.shape}")
         self.count += len(samples)
         new = len(samples) / self.count
-        shift = samples.mean(axis=0) - self.mean
+        mean = samples.sum(axis=0) / len(samples)  # np.mean and np.var take twice as long
+        var = np.square(samples - mean).sum(axis=0) / len(samples)
+        shift = mean - self.mean
         self.mean = self.mean + new * shift
-        self.var = (1 - new) * (self.var + new * shift**2) + new * samples.var(axis=0)
+        self.var = (1 - new) * (self.var + new * shift**2) + new * var
 
     def normalize(self, values: ArrayLike) -> FloatArray:
         """Standardise and clip at ±10. The statistics stay as they are."""

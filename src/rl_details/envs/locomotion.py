@@ -1,8 +1,5 @@
 """Walker2d, Hopper and HalfCheetah on one bare `MjData`: Gymnasium's steps, at less cost."""
 
-import ctypes
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_details.core.checks import FloatArray
 from rl_details.envs.batched import SimulatedEnvs, Step
+from rl_details.envs.lean_mujoco import lean_model, profiler_off
 
 
 @dataclass(frozen=True)
@@ -45,32 +43,6 @@ TASKS = {
 # Everything that the next step depends on, in MuJoCo's order.
 _PARTS = ["mjSTATE_QPOS", "mjSTATE_QVEL", "mjSTATE_WARMSTART", "mjSTATE_CTRL"]
 SIGNATURE = sum(int(getattr(mujoco.mjtState, part)) for part in _PARTS)
-_TIMER = ctypes.c_void_p.in_dll(ctypes.CDLL(mujoco._functions.__file__), "mjcb_time")
-
-
-@contextmanager
-def _profiler_off() -> Iterator[None]:
-    """Stop MuJoCo timing its own stages, which takes a seventh of a step.
-
-    The bindings always install a timer, and ``set_mjcb_time(None)`` leaves it in place.
-    """
-    installed, _TIMER.value = _TIMER.value, None
-    try:
-        yield
-    finally:
-        _TIMER.value = installed
-
-
-def _with_floor_pairs(path: str, model: mujoco.MjModel) -> mujoco.MjModel:
-    """The same model with its possible contacts listed, which spares the search for them."""
-    spec = mujoco.MjSpec.from_file(path)
-    floor, *limbs = (model.geom(i) for i in range(model.ngeom))
-    for limb in limbs:
-        friction = np.maximum(floor.friction, limb.friction)[[0, 0, 1, 2, 2]]
-        spec.add_pair(geomname1=floor.name, geomname2=limb.name, friction=friction)
-    for geom in spec.geoms:
-        geom.contype = geom.conaffinity = 0
-    return spec.compile()
 
 
 class LocomotionEnvs(SimulatedEnvs):
@@ -82,9 +54,8 @@ class LocomotionEnvs(SimulatedEnvs):
         assert template.spec is not None
         self.task = TASKS[template.spec.id]
         source: Any = template.unwrapped
-        self.model, self.frame_skip, self.dt = source.model, source.frame_skip, source.dt
-        if self.task.only_floor_contacts:
-            self.model = _with_floor_pairs(source.fullpath, self.model)
+        self.model = lean_model(source.fullpath, self.task.only_floor_contacts)
+        self.frame_skip, self.dt = source.frame_skip, source.dt
         self.data = mujoco.MjData(self.model)
         self.nq, self.nv = self.model.nq, self.model.nv
         self.physics = np.zeros((np.size(seeds), mujoco.mj_stateSize(self.model, SIGNATURE)))
@@ -107,7 +78,7 @@ class LocomotionEnvs(SimulatedEnvs):
         controls[:] = actions
         control_cost = task.control_cost * np.square(controls).sum(axis=1)
         start = physics[:, 0].copy()
-        with _profiler_off():
+        with profiler_off():
             for row in physics:
                 mujoco.mj_setState(model, data, row, SIGNATURE)
                 mujoco.mj_step(model, data, self.frame_skip)

@@ -1,41 +1,25 @@
 """From an environment's id to a batch of it."""
 
 import difflib
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import gymnasium as gym
-import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rl_details.envs import cartpole
 from rl_details.envs.batched import Envs
 from rl_details.envs.generic import GymnasiumEnvs
+from rl_details.envs.lean_mujoco import without_deprecations
 from rl_details.envs.locomotion import TASKS, LocomotionEnvs
 
 __all__ = ["make_envs"]
 
 
-@contextmanager
-def _without_deprecations() -> Iterator[None]:
-    """v4 is chosen on purpose, and HalfCheetah's model is Gymnasium's to update."""
-    handler = mujoco.get_mju_user_warning()
-    mujoco.set_mju_user_warning(warnings.warn)  # else it prints, and leaves a MUJOCO_LOG.TXT
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*out of date|compiler attribute .* is deprecated")
-            yield
-    finally:
-        mujoco.set_mju_user_warning(handler)
-
-
 def make_one(env_id: str, **options: Any) -> gym.Env:
     """One Gymnasium environment that the learners can use, or an error that says why not."""
     try:
-        with _without_deprecations():
+        with without_deprecations():
             env = gym.make(env_id, disable_env_checker=True, **options)
     except (gym.error.Error, ImportError, ValueError) as error:
         nearest = difflib.get_close_matches(env_id, list(gym.registry))

@@ -14,6 +14,7 @@ import pydantic
 import torch
 from pydantic import Field
 
+from rl_details.core.normalization import RunningMoments
 from rl_details.envs.batched import State
 
 Count = Annotated[int, Field(ge=1)]
@@ -150,3 +151,11 @@ def section(prefix: str, state: State) -> State:
     """The inverse of `prefixed`."""
     start = f"{prefix}/"
     return {name[len(start) :]: array for name, array in state.items() if name.startswith(start)}
+
+
+def moments_state(moments: RunningMoments) -> State:
+    return {"mean": moments.mean, "var": moments.var, "count": np.array(moments.count)}
+
+
+def restore_moments(moments: RunningMoments, state: State) -> None:
+    moments.mean, moments.var, moments.count = state["mean"], state["var"], float(state["count"])

@@ -2,16 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.adam import adam
 
+from rl_details.envs.batched import State
 from rl_details.learners.base import Stream, one_thread, random_stream
+
+Activation = Literal["tanh", "relu"]
+Initialization = Literal["orthogonal", "torch"]
 
 
 class Batch(NamedTuple):
@@ -24,6 +29,16 @@ class Batch(NamedTuple):
     advantages: Tensor
     mask: Tensor | None = None  # 0 on padding
     memory: Tensor | None = None  # [seed, chunk, state]: where each chunk of samples starts from
+    normalized_advantages: Tensor | None = None  # if that is done once, for the whole rollout
+
+    def take(self, rows: NDArray[Any]) -> "Batch":
+        """Some samples of each seed. ``rows`` is ``[seed, sample]``."""
+        seeds = np.arange(len(rows))[:, None]
+        columns: list[Any] = [
+            None if column is None else torch.from_numpy(column.numpy()[seeds, rows])
+            for column in self
+        ]
+        return Batch(*columns)
 
 
 class Weights:
@@ -36,25 +51,48 @@ class Weights:
         self.sizes = [*sizes, -sum(sizes) % 64]
         padding = torch.zeros(self.sizes[-1])
         rows = [torch.cat([*(tensor.ravel() for tensor in own), padding]) for own in per_seed]
-        self.flat = torch.stack(rows).requires_grad_()
+        self.flat = torch.stack(rows)
         self.first, self.second = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
         self.updates = torch.zeros(())
-        self.detached = self._views(self.flat.detach())
+        self.detached = self._views(self.flat)
+        self.trainable = [view.detach().requires_grad_() for view in self.detached]
+        self.gradient = torch.zeros_like(self.flat)
+        self._gradient_views = self._views(self.gradient)
 
     def tensors(self) -> list[Tensor]:
-        return self._views(self.flat) if torch.is_grad_enabled() else self.detached
+        return self.trainable if torch.is_grad_enabled() else self.detached
 
-    @torch.no_grad()
-    def step(self, gradient: Tensor, learning_rate: float, eps: float) -> None:
+    def gather_gradient(self) -> None:
+        """Move what ``backward`` left on each tensor into the flat `gradient`."""
+        for tensor, view in zip(self.trainable, self._gradient_views, strict=True):
+            if tensor.grad is not None:  # discrete actions have no use for the deviation
+                view.copy_(tensor.grad)
+                tensor.grad = None
+
+    def step(self, learning_rate: float, eps: float) -> None:
         adam(
-            [self.flat], [gradient], [self.first], [self.second], [], [self.updates],
+            [self.flat], [self.gradient], [self.first], [self.second], [], [self.updates],
             lr=learning_rate, eps=eps, beta1=0.9, beta2=0.999,
             fused=True, amsgrad=False, weight_decay=0.0, maximize=False,
         )  # fmt: skip
 
-    def buffers(self) -> list[Tensor]:
-        """The weights and both moments, each ``[seed, weight]``."""
-        return [self.flat.detach(), self.first, self.second]
+    def clear(self, seeds: Any) -> None:
+        """Set these seeds' rows to zero."""
+        for buffer in [self.flat, self.first, self.second, self.gradient]:
+            buffer.numpy()[seeds] = 0
+
+    def state(self) -> State:
+        """The arrays themselves, not copies."""
+        return {
+            "weights": self.flat.numpy(),
+            "first_moment": self.first.numpy(),
+            "second_moment": self.second.numpy(),
+            "updates": self.updates.numpy(),
+        }
+
+    def restore(self, state: State) -> None:
+        for name, array in self.state().items():
+            array[...] = state[name]
 
     def _views(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split_with_sizes(self.sizes, dim=1)
@@ -77,12 +115,26 @@ class _Tanh(torch.autograd.Function):
         return torch.ops.aten.tanh_backward(gradient, *ctx.saved_tensors)
 
 
-def mlp(layers: Sequence[Tensor], inputs: Tensor) -> Tensor:
-    """A tanh network on ``[seed, sample, feature]``; ``layers`` alternate weight and bias."""
+def _tanh(x: Tensor) -> Tensor:
+    return _Tanh.apply(x) if x.requires_grad else torch.from_numpy(np.tanh(x.numpy()))
+
+
+ACTIVATIONS: dict[Activation, Callable[[Tensor], Tensor]] = {"tanh": _tanh, "relu": torch.relu}
+
+
+def mlp(
+    layers: Sequence[Tensor], inputs: Tensor, activation: Activation = "tanh", squash: bool = False
+) -> Tensor:
+    """A network on ``[seed, sample, feature]``; ``layers`` alternate weight and bias.
+
+    With ``squash``, its output goes through tanh.
+    """
     x = inputs.mT  # samples along the rows keep the narrow last layer fast
     for i in range(0, len(layers), 2):
-        x = torch.baddbmm(layers[i + 1], layers[i], _Tanh.apply(x) if i else x)
-    return x.mT
+        if i > 0:
+            x = ACTIVATIONS[activation](x)
+        x = torch.baddbmm(layers[i + 1], layers[i], x)
+    return (_tanh(x) if squash else x).mT
 
 
 @one_thread()
@@ -95,6 +147,16 @@ def orthogonal_layers(
     for (inputs, outputs), scale in zip(pairwise(sizes), gains, strict=True):
         weight = torch.nn.init.orthogonal_(torch.empty(outputs, inputs), scale, generator)
         layers += [weight, torch.zeros(outputs, 1)]
+    return layers
+
+
+def torch_layers(sizes: Sequence[int], generator: torch.Generator) -> list[Tensor]:
+    """Weights and biases as `nn.Linear` draws them: uniform, within 1 / sqrt(inputs) of zero."""
+    layers = []
+    for inputs, outputs in pairwise(sizes):
+        bound = 1 / math.sqrt(inputs)
+        for shape in [(outputs, inputs), (outputs, 1)]:
+            layers.append(torch.empty(shape).uniform_(-bound, bound, generator=generator))
     return layers
 
 
@@ -123,23 +185,44 @@ class ActorCritic(ABC):
 
 
 class FeedForward(ActorCritic):
-    """Separate tanh networks for the actor and the critic."""
+    """Separate networks for the actor and the critic."""
 
-    def __init__(self, seeds: list[int], inputs: int, hidden: Sequence[int], actions: int) -> None:
+    def __init__(
+        self,
+        seeds: list[int],
+        inputs: int,
+        hidden: Sequence[int],
+        actions: int,
+        *,
+        initialization: Initialization = "orthogonal",
+        activation: Activation = "tanh",
+        initial_std: float = 1.0,
+        squash_mean: bool = False,
+    ) -> None:
+        self.activation, self.squash_mean = activation, squash_mean
+
+        def layers(outputs: int, gain: float, generator: torch.Generator) -> list[Tensor]:
+            if initialization == "torch":
+                return torch_layers([inputs, *hidden, outputs], generator)
+            return orthogonal_layers([inputs, *hidden, outputs], gain, generator)
+
         generators = [weight_generator(seed) for seed in seeds]
-        log_std = torch.zeros(1, actions)
-        self.actor = Weights(
-            [[*orthogonal_layers([inputs, *hidden, actions], 0.01, g), log_std] for g in generators]
-        )
-        self.critic = Weights([orthogonal_layers([inputs, *hidden, 1], 1, g) for g in generators])
+        log_std = torch.full((1, actions), math.log(initial_std))
+        self.actor = Weights([[*layers(actions, 0.01, g), log_std] for g in generators])
+        self.critic = Weights([layers(1, 1, g) for g in generators])
 
     def act(self, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        return mlp(self.actor.tensors()[:-1], observations), memory
+        return self._outputs(observations), memory
 
     def value(self, observations: Tensor, memory: Tensor) -> Tensor:
-        return mlp(self.critic.tensors(), observations).squeeze(-1)
+        return self._values(observations)
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-        *layers, log_std = self.actor.tensors()
-        values = mlp(self.critic.tensors(), batch.observations).squeeze(-1)
-        return mlp(layers, batch.observations), log_std, values
+        log_std = self.actor.tensors()[-1]
+        return self._outputs(batch.observations), log_std, self._values(batch.observations)
+
+    def _outputs(self, observations: Tensor) -> Tensor:
+        return mlp(self.actor.tensors()[:-1], observations, self.activation, self.squash_mean)
+
+    def _values(self, observations: Tensor) -> Tensor:
+        return mlp(self.critic.tensors(), observations, self.activation).squeeze(-1)

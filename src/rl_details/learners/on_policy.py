@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
-from operator import attrgetter
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -11,29 +11,23 @@ from rl_details.core.advantages import gae
 from rl_details.core.normalization import RewardScaler
 from rl_details.envs.batched import State
 from rl_details.learners import base
-from rl_details.learners.base import Result, Stream, prefixed, random_stream, section
+from rl_details.learners.base import (
+    Result,
+    Stream,
+    moments_state,
+    prefixed,
+    random_stream,
+    restore_moments,
+    section,
+)
 from rl_details.learners.distributions import Array
 from rl_details.learners.log import Log, per_seed
 from rl_details.learners.networks import ActorCritic, Batch
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.rollout import Collector, Rollout
-from rl_details.learners.update import STATISTICS, gradient_step
+from rl_details.learners.update import STATISTICS, gradient_step, standardized
 
 CURVE_POINTS = 100  # at least this many per schedule, if it has as many updates
-SAVED = [
-    "steps",
-    "late",
-    "log.sums",
-    "log.counts",
-    *(f"collector.{name}" for name in ["observations", "memory", "returns", "lengths", "diverged"]),
-    *(f"collector.moments.{name}" for name in ["mean", "var", "count"]),
-    *(
-        f"network.{part}.{name}"
-        for part in ["actor", "critic"]
-        for name in ["flat", "first", "second", "updates"]
-    ),
-]
-SAVED_SCALER = ["scaler.carried", *(f"scaler.moments.{name}" for name in ["mean", "var", "count"])]
 
 
 class Training(base.Training):
@@ -42,8 +36,10 @@ class Training(base.Training):
     def __init__(self, config: OnPolicyConfig, seeds: list[int], inputs: State) -> None:
         super().__init__(config, seeds, inputs)
         self.config = config
-        # BLAS rounds a stack of one differently, so a lone seed that could stack gets a twin.
-        self.stack = seeds * 2 if len(seeds) == 1 < config.max_stack else seeds
+        # BLAS rounds a stack of one differently from any larger one. So that a seed's numbers do
+        # not depend on its company, a lone seed trains beside a twin, whose results are dropped.
+        needs_twin = len(seeds) == 1 and config.max_stack > 1
+        self.stack = [seeds[0], seeds[0]] if needs_twin else seeds
         streams = [random_stream(seed, Stream.ENVIRONMENTS) for seed in self.stack]
         starts = [rng.integers(2**31, size=config.num_envs) for rng in streams]
         self.envs = config.make_envs(np.concatenate(starts).tolist())
@@ -54,7 +50,9 @@ class Training(base.Training):
             self.scaler = RewardScaler(config.gamma, config.reward_scaling)
         updates_per_point = max(1, config.total_updates // CURVE_POINTS)
         self.log = Log(len(self.stack), config.steps, updates_per_point * config.batch_size)
-        self.late = np.zeros((2, len(self.stack)))  # the last tenth's total return, and episodes
+        # The score is the mean return of the episodes that end in the last tenth.
+        self.scored_returns = np.zeros(len(self.stack))
+        self.scored_episodes = np.zeros(len(self.stack))
 
     @abstractmethod
     def make_network(self, inputs: int, actions: int) -> ActorCritic: ...
@@ -70,11 +68,13 @@ class Training(base.Training):
         config = self.config
         update = self.steps // config.batch_size
         rngs = [random_stream(seed, Stream.UPDATE, update) for seed in self.stack]
-        decay = 1 - update / config.total_updates if config.decay_learning_rate else 1
+        remaining = 1 - update / config.total_updates
 
         rollout = self.collector.collect(config.rollout_steps, rngs)
         batch = self.estimate_advantages(rollout)
-        statistics = self.optimize(self.minibatches(batch, rollout, rngs), decay)
+        if config.normalize_advantages and config.advantage_scope == "batch":
+            batch = batch._replace(normalized_advantages=standardized(batch.advantages, None))
+        statistics = self.optimize(self.minibatches(batch, rollout, rngs), remaining)
 
         self.steps += config.batch_size
         self._set_aside_diverged()
@@ -98,11 +98,17 @@ class Training(base.Training):
         return Batch(observations, actions, log_probs, _tensor(values), _tensor(advantages))
 
     @torch.enable_grad()
-    def optimize(self, minibatches: Iterator[Batch], decay: float) -> Array:
-        """Take every gradient step. Returns ``[statistic, seed, step]``."""
+    def optimize(self, minibatches: Iterator[Batch], remaining: float) -> Array:
+        """Take every gradient step, with the share ``remaining`` of the schedule still to come.
+
+        Returns ``[statistic, seed, step]``.
+        """
         config, distribution = self.config, self.collector.distribution
+        learning_rate = config.learning_rate * (remaining if config.decay_learning_rate else 1)
+        if config.decay_clip_range:
+            config = replace(config, clip_range=config.clip_range * remaining)
         statistics = [
-            gradient_step(self.network, distribution, batch, config, config.learning_rate * decay)
+            gradient_step(self.network, distribution, batch, config, learning_rate)
             for batch in minibatches
         ]
         return self.collector.finite(torch.stack(statistics, dim=-1).numpy(), seed_axis=1)
@@ -110,7 +116,7 @@ class Training(base.Training):
     def results(self) -> list[Result]:
         results = []
         for i, seed in enumerate(self.seeds):
-            total, episodes = self.late[:, i]
+            total, episodes = self.scored_returns[i], self.scored_episodes[i]
             diverged = bool(self.collector.diverged[i])
             score = float(total / episodes) if episodes and not diverged else np.nan
             metrics = {"timeouts": self.log.total("timeout_share", i)}
@@ -118,21 +124,33 @@ class Training(base.Training):
         return results
 
     def state(self) -> State:
-        state = prefixed("envs", self.envs.state())
-        for path in SAVED + SAVED_SCALER * bool(self.scaler and self.steps):
-            value = attrgetter(path)(self)
-            state[path] = value.detach().numpy() if torch.is_tensor(value) else value
-        return {name: np.array(value) for name, value in state.items()}
+        state = {
+            "steps": np.array(self.steps),
+            "scored_returns": self.scored_returns,
+            "scored_episodes": self.scored_episodes,
+            "log_sums": self.log.sums,
+            "log_counts": self.log.counts,
+            **prefixed("collector", self.collector.state()),
+            **prefixed("actor", self.network.actor.state()),
+            **prefixed("critic", self.network.critic.state()),
+        }
+        if self.scaler and self.scaler.carried is not None:
+            scaler = moments_state(self.scaler.moments) | {"carried": self.scaler.carried}
+            state |= prefixed("scaler", scaler)
+        return {name: np.array(array) for name, array in state.items()}
 
     def restore(self, state: State) -> None:
-        self.envs.restore(section("envs", state))
-        for path in state.keys() & {*SAVED, *SAVED_SCALER}:
-            parent, _, name = path.rpartition(".")
-            owner, value = attrgetter(parent)(self) if parent else self, state[path].copy()
-            if torch.is_tensor(tensor := getattr(owner, name)):
-                tensor.detach().copy_(torch.from_numpy(value))
-            else:
-                setattr(owner, name, value if value.ndim else value.item())
+        state = {name: array.copy() for name, array in state.items()}
+        self.steps = int(state["steps"])
+        self.scored_returns = state["scored_returns"]
+        self.scored_episodes = state["scored_episodes"]
+        self.log.sums, self.log.counts = state["log_sums"], state["log_counts"]
+        self.collector.restore(section("collector", state))
+        self.network.actor.restore(section("actor", state))
+        self.network.critic.restore(section("critic", state))
+        if self.scaler and (scaler := section("scaler", state)):
+            self.scaler.carried = scaler["carried"]
+            restore_moments(self.scaler.moments, scaler)
 
     def _values(self, observations: Array, memory: Array) -> Array:
         time, seeds, envs = observations.shape[:3]
@@ -142,9 +160,8 @@ class Training(base.Training):
     def _set_aside_diverged(self) -> None:
         """A diverged seed idles on with zero weights, and is logged no more."""
         for weights in [self.network.actor, self.network.critic]:
-            self.collector.finite(weights.flat.detach().numpy())
-            for buffer in weights.buffers():
-                buffer.numpy()[self.collector.diverged] = 0
+            self.collector.finite(weights.flat.numpy())
+            weights.clear(self.collector.diverged)
 
     def _record(self, rollout: Rollout, batch: Batch, statistics: Array) -> None:
         config, alive = self.config, ~self.collector.diverged[:, None]
@@ -175,7 +192,8 @@ class Training(base.Training):
             np.arange(config.rollout_steps)[::-1], config.num_envs
         )
         late = ended & (self.steps - steps_since > 0.9 * config.steps)
-        self.late += [np.where(late, returns, 0).sum(axis=1), late.sum(axis=1)]
+        self.scored_returns += np.where(late, returns, 0).sum(axis=1)
+        self.scored_episodes += late.sum(axis=1)
 
 
 def _tensor(array: Array) -> torch.Tensor:

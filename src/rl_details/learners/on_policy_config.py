@@ -33,15 +33,20 @@ class OnPolicyConfig(base.Config):
     decay_learning_rate: bool = True  # in a line, to 0 at `total_steps`
     adam_eps: Positive = 1e-5
     normalize_advantages: bool = True
+    advantage_scope: Literal["minibatch", "batch"] = "minibatch"  # what they are normalised over
     clip_range: Positive = 0.2
+    decay_clip_range: bool = False  # like the learning rate
     value_clip: Positive | None = None
     value_coef: NonNegative = 0.25  # times the mean squared error
     entropy_coef: NonNegative = 0.0
-    max_grad_norm: Positive = 0.5
+    max_grad_norm: Positive | None = 0.5  # None: no clip
     clip_gradients: Literal["together", "apart"] = "together"  # the actor's and the critic's
 
     def __post_init__(self) -> None:
-        smallest = 2 if self.normalize_advantages else 1
+        in_minibatches = self.normalize_advantages and self.advantage_scope == "minibatch"
+        if self.normalize_advantages and self.batch_size == 1:
+            raise ValueError("normalize_advantages needs num_envs × rollout_steps of at least 2")
+        smallest = 2 if in_minibatches else 1
         if self.batch_size < smallest * self.minibatches:
             raise ValueError(
                 f"minibatches={self.minibatches} is too many for num_envs × rollout_steps = "

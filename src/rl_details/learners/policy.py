@@ -17,9 +17,9 @@ from rl_details.envs.registry import make_envs
 from rl_details.learners.base import Result, Stream, one_thread, random_stream, section
 from rl_details.learners.distributions import Array, distribution_for
 from rl_details.learners.episodes import Episode, play
-from rl_details.learners.networks import mlp
+from rl_details.learners.networks import Activation, mlp
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,8 @@ class Policy:
     layers: list[Array]  # weight, bias, weight, bias, ...
     log_std: Array
     moments: RunningMoments | None
+    activation: Activation = "tanh"
+    squash_mean: bool = False
 
     def outputs(self, observations: ArrayLike) -> Array:
         """Action means or logits for raw observations, ``[..., observation]``."""
@@ -43,7 +45,8 @@ class Policy:
         if self.moments:
             observations = self.moments.normalize(observations)
         inputs = torch.tensor(observations, dtype=torch.float32).reshape(1, -1, size)
-        outputs = mlp([torch.from_numpy(layer)[None] for layer in self.layers], inputs)
+        layers = [torch.from_numpy(layer)[None] for layer in self.layers]
+        outputs = mlp(layers, inputs, self.activation, self.squash_mean)
         return outputs.numpy().reshape(*observations.shape[:-1], -1)
 
     def act(self, observations: ArrayLike, rng: np.random.Generator | None = None) -> Array:
@@ -73,7 +76,10 @@ class Policy:
 
     def arrays(self) -> State:
         names = ["env_id", "time_limit", "observe_time", "step", "discrete"]
-        about = {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in names}
+        version = 1  # the oldest format that holds this policy, so that more releases can read it
+        if self.activation != "tanh" or self.squash_mean:
+            version, names = 2, [*names, "activation", "squash_mean"]
+        about = {"format_version": version} | {name: getattr(self, name) for name in names}
         arrays = {"about": np.array(json.dumps(about)), "log_std": self.log_std}
         if self.moments:
             arrays |= {"mean": self.moments.mean, "var": self.moments.var}

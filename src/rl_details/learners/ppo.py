@@ -6,18 +6,25 @@ from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
-import torch
 
 from rl_details.core.normalization import RunningMoments
-from rl_details.envs.batched import State
+from rl_details.envs.batched import Envs, State
 from rl_details.learners import on_policy
-from rl_details.learners.base import Count, Result, prefixed, section, settings, train_here
-from rl_details.learners.networks import ActorCritic, Batch, FeedForward
+from rl_details.learners.base import (
+    Count,
+    Positive,
+    Result,
+    prefixed,
+    section,
+    settings,
+    train_here,
+)
+from rl_details.learners.networks import Activation, ActorCritic, Batch, FeedForward, Initialization
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.policy import Policy, snapshots
 from rl_details.learners.rollout import Rollout
 
-__all__ = ["Config", "Policy", "Result", "snapshots", "train"]
+__all__ = ["Config", "Policy", "Result", "Training", "snapshots", "train"]
 
 
 @settings
@@ -25,9 +32,20 @@ class Config(OnPolicyConfig):
     max_stack: ClassVar[int] = 20
 
     hidden_sizes: tuple[Count, ...] = (64, 64)
+    initialization: Initialization = "orthogonal"  # "torch" is that of `nn.Linear`
+    activation: Activation = "tanh"
+    initial_std: Positive = 1.0  # of continuous actions
+    squash_mean: bool = False  # tanh on the mean of continuous actions
     snapshots: Count = 10  # evenly spaced; the last is the final policy
     eval_limits: tuple[Count, ...] = ()  # time limits under which the final policy is scored
     eval_episodes: Count = 20
+
+    def make_envs(self, seeds: list[int]) -> Envs:
+        envs = super().make_envs(seeds)
+        if envs.discrete and (self.squash_mean or self.initial_std != 1):
+            name = "squash_mean" if self.squash_mean else "initial_std"
+            raise ValueError(f"{name} is for continuous actions, and {self.env_id!r} has none")
+        return envs
 
     def seconds(self, seeds: int) -> float:
         calls = 2e-4 / self.num_envs + 1e-3 * self.epochs * self.minibatches / self.batch_size
@@ -49,18 +67,20 @@ class Training(on_policy.Training):
         self.kept: State = {}  # snapshots, as "index in the stack/step/array"
 
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
-        return FeedForward(self.stack, inputs, self.config.hidden_sizes, actions)
+        config = self.config
+        return FeedForward(
+            self.stack, inputs, config.hidden_sizes, actions,
+            initialization=config.initialization, activation=config.activation,
+            initial_std=config.initial_std, squash_mean=config.squash_mean,
+        )  # fmt: skip
 
     def minibatches(
         self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
     ) -> Iterator[Batch]:
-        seeds, samples = batch.values.shape
-        columns = [column.flatten(0, 1) for column in batch if column is not None]
         for _ in range(self.config.epochs):
-            order = np.stack([i * samples + rng.permutation(samples) for i, rng in enumerate(rngs)])
-            for part in np.array_split(order, self.config.minibatches, axis=1):
-                rows = torch.from_numpy(part.ravel())
-                yield Batch(*(c.index_select(0, rows).unflatten(0, (seeds, -1)) for c in columns))
+            order = np.stack([rng.permutation(self.config.batch_size) for rng in rngs])
+            for rows in np.array_split(order, self.config.minibatches, axis=1):
+                yield batch.take(rows)
 
     def advance(self) -> None:
         config = self.config
@@ -77,9 +97,11 @@ class Training(on_policy.Training):
         if self.config.normalize_observations:
             moments = RunningMoments()
             moments.mean, moments.var = running.mean[index, 0].copy(), running.var[index, 0].copy()
-        envs = self.envs
-        about = self.config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete
-        return Policy(*about, layers, log_std[0], moments)
+        config, envs = self.config, self.envs
+        return Policy(
+            config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete,
+            layers, log_std[0], moments, config.activation, config.squash_mean,
+        )  # fmt: skip
 
     def results(self) -> list[Result]:
         results = []

@@ -51,8 +51,9 @@ class Config(OnPolicyConfig):
 
     lstm_size: Count = 32
     chunk_length: Count = 20
-    # What a training chunk starts from. "none" has no memory at all, when acting either.
-    chunk_state: Literal["stored", "zeroed", "none"] = "stored"
+    # What a training chunk starts from. "zeroed" still acts with memory. "dropped" acts with none,
+    # though training unrolls each chunk. "none" has no memory anywhere.
+    chunk_state: Literal["stored", "zeroed", "dropped", "none"] = "stored"
 
     def seconds(self, seeds: int) -> float:
         return seeds * self.steps * (2e-4 / self.num_envs + 4e-6 + 4e-6 * self.epochs)
@@ -115,7 +116,8 @@ class Training(on_policy.Training):
 
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
         (seed,), config = self.stack, self.config
-        return Recurrent(seed, inputs, config.lstm_size, actions, config.chunk_state != "none")
+        remembers = config.chunk_state in ("stored", "zeroed")
+        return Recurrent(seed, inputs, config.lstm_size, actions, remembers)
 
     def minibatches(
         self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
@@ -125,10 +127,8 @@ class Training(on_policy.Training):
         for _ in range(config.epochs):
             order = torch.from_numpy(rngs[0].permutation(len(rows)))
             for part in order.tensor_split(min(config.minibatches, len(rows))):
-                columns = (column[:, rows[part].ravel()] for column in batch if column is not None)
-                yield Batch(*columns)._replace(
-                    mask=mask[part].reshape(1, -1), memory=memory[part][None]
-                )
+                samples = batch.take(rows[part].reshape(1, -1).numpy())
+                yield samples._replace(mask=mask[part].reshape(1, -1), memory=memory[part][None])
 
     def _chunks(self, rollout: Rollout) -> tuple[Tensor, Tensor, Tensor]:
         """Each chunk's rows of the batch, its mask, and the memory that it starts from."""

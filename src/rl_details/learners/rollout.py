@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from rl_details.core.normalization import RunningMoments
-from rl_details.envs.batched import Envs
+from rl_details.envs.batched import Envs, State
+from rl_details.learners.base import moments_state, prefixed, restore_moments, section
 from rl_details.learners.distributions import Array, distribution_for
 from rl_details.learners.networks import ActorCritic
 
@@ -43,9 +44,31 @@ class Collector:
 
     @torch.no_grad()
     def collect(self, steps: int, rngs: list[np.random.Generator]) -> Rollout:
+        """Take ``steps`` steps in every environment."""
         shape = (steps, self.shape[1], self.envs.action_size)
         noises = np.stack([self.distribution.noise(rng, shape) for rng in rngs], axis=1)
-        return Rollout(*map(np.stack, zip(*map(self._step, noises), strict=True)))
+        taken = []
+        for noise in noises:
+            taken.append(self._step(noise))
+        columns = zip(*taken, strict=True)
+        return Rollout(*(np.stack(column) for column in columns))
+
+    def state(self) -> State:
+        own = {
+            "observations": self.observations,
+            "memory": self.memory,
+            "episode_returns": self.returns,
+            "episode_lengths": self.lengths,
+            "diverged": self.diverged,
+        }
+        return own | moments_state(self.moments) | prefixed("envs", self.envs.state())
+
+    def restore(self, state: State) -> None:
+        self.observations, self.memory = state["observations"], state["memory"]
+        self.returns, self.lengths = state["episode_returns"], state["episode_lengths"]
+        self.diverged = state["diverged"]
+        restore_moments(self.moments, state)
+        self.envs.restore(section("envs", state))
 
     def finite(self, array: Array, seed_axis: int = 0) -> Array:
         """Put zeros in place of NaN and infinity, and mark the seeds that had any as diverged."""
@@ -58,7 +81,7 @@ class Collector:
     def _step(self, noise: Array) -> Rollout:
         observations, memory = self.observations, self.memory
         acted = self.network.act(torch.from_numpy(observations), torch.from_numpy(memory))
-        outputs, next_memory = (tensor.numpy() for tensor in acted)
+        outputs, next_memory = acted[0].numpy(), acted[1].numpy()
         log_std = self.network.actor.detached[-1].numpy()
         actions = self.finite(self.distribution.sample(outputs, log_std, noise))
 
@@ -66,10 +89,11 @@ class Collector:
         rewards = self.finite(step.rewards.reshape(self.shape))
         terminated = step.terminated.reshape(self.shape)
         truncated = step.truncated.reshape(self.shape)
-        self.observations = self._observe(self.envs.observations, learn=True)
-        next_observations = self._observe(step.next_observations, learn=False)
-
         goes_on = ~(terminated | truncated)
+        next_observations = self.observations = self._observe(self.envs.observations, learn=True)
+        if not goes_on.all():  # a reset has replaced what really followed
+            next_observations = self._observe(step.next_observations, learn=False)
+
         returns, lengths = self.returns + rewards, self.lengths + 1
         self.returns, self.lengths = returns * goes_on, lengths * goes_on
         self.memory = next_memory * goes_on[..., None]

@@ -23,20 +23,27 @@ def standardized(values: Tensor, mask: Tensor | None) -> Tensor:
     return centred / (variance.sqrt() + 1e-8)[:, None]
 
 
+def clipped_objective(ratio: Tensor, advantages: Tensor, clip_range: float) -> Tensor:
+    """Equation 7 of Schulman et al. (2017): ``min(r A, clip(r, 1 - ε, 1 + ε) A)``."""
+    ratio = ratio.double()  # the products are then exact, and rounding never picks the minimum
+    clipped = ratio.clamp(1 - clip_range, 1 + clip_range)
+    return torch.minimum(ratio * advantages, clipped * advantages).float()
+
+
 def losses(
     network: ActorCritic, distribution: Distribution, batch: Batch, config: OnPolicyConfig
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Each seed's whole loss and value loss, and each sample's log policy ratio."""
     outputs, log_std, values = network.forward(batch)
     advantages = batch.advantages
-    if config.normalize_advantages:
+    if batch.normalized_advantages is not None:
+        advantages = batch.normalized_advantages
+    elif config.normalize_advantages:
         advantages = standardized(advantages, batch.mask)
 
     log_ratio = distribution.log_prob(outputs, log_std, batch.actions) - batch.log_probs
     ratio = (log_ratio if batch.mask is None else log_ratio * batch.mask).exp()
-    # The gradient of min(ratio * A, clip(ratio) * A): none once the ratio has moved far enough.
-    moved = (ratio.detach() - 1) * advantages.sign() > config.clip_range
-    policy_loss = -mean(ratio * advantages.masked_fill(moved, 0), batch.mask)
+    policy_loss = -mean(clipped_objective(ratio, advantages, config.clip_range), batch.mask)
 
     targets = batch.values + batch.advantages
     errors = (values - targets).square()
@@ -60,14 +67,19 @@ def gradient_step(
 ) -> Tensor:
     """Step both networks, and return `STATISTICS` as ``[statistic, seed]``."""
     loss, value_loss, log_ratio = losses(network, distribution, batch, config)
+    loss.sum().backward()
     both = [network.actor, network.critic]
-    gradients = torch.autograd.grad(loss.sum(), [weights.flat for weights in both])
+    for weights in both:
+        weights.gather_gradient()
 
-    norms = torch.stack([torch.linalg.vector_norm(gradient, dim=1) for gradient in gradients])
-    judged = norms.square().sum(0).sqrt() if config.clip_gradients == "together" else norms
-    shrink = (config.max_grad_norm / (judged + 1e-6)).clamp(max=1).expand_as(norms)
-    for weights, gradient, factor in zip(both, gradients, shrink, strict=True):
-        weights.step(gradient.mul_(factor[:, None]), learning_rate, config.adam_eps)
+    norms = torch.stack([torch.linalg.vector_norm(weights.gradient, dim=1) for weights in both])
+    if config.max_grad_norm is not None:
+        judged = norms.square().sum(0).sqrt() if config.clip_gradients == "together" else norms
+        shrink = (config.max_grad_norm / (judged + 1e-6)).clamp(max=1).expand_as(norms)
+        for weights, factor in zip(both, shrink, strict=True):
+            weights.gradient.mul_(factor[:, None])
+    for weights in both:
+        weights.step(learning_rate, config.adam_eps)
 
     change = log_ratio.exp() - 1
     kl = mean(change - log_ratio, batch.mask)
