@@ -109,6 +109,7 @@ def attach(arm: str, runs: list[Run], folder: Path) -> None:
 
 
 NONE, PER_STEP = walker.arm(40, reward_scaling="none"), walker.arm(40)
+RLPYT = PER_STEP.but(**walker.RLPYT)
 ARMS = {
     "none": NONE,
     "per_step": PER_STEP,
@@ -126,12 +127,19 @@ ARMS = {
     "hopper_per_step": PER_STEP.but(env_id="Hopper-v4"),
     "cheetah_none": walker.cheetah_arm(reward_scaling="none"),
     "cheetah_per_step": walker.cheetah_arm(),
+    "rlpyt_before": RLPYT.but(seeds=20),
+    "rlpyt_rewards": RLPYT.but(seeds=20, reward_scaling="batch_past"),
+    "rlpyt_observations": RLPYT.but(seeds=20, normalize_observations=True),
+    "rlpyt_after": RLPYT.but(seeds=20, reward_scaling="batch_past", normalize_observations=True),
 }
 MAIN = [
     ("per_step", "none"),
     ("batch_past", "none"),
     ("none_apart", "none"),
     ("per_step_apart", "none_apart"),
+    ("rlpyt_after", "rlpyt_before"),
+    ("rlpyt_rewards", "rlpyt_before"),
+    ("rlpyt_observations", "rlpyt_before"),
 ]
 EXPLORATORY = [
     ("per_step", "batch_past"),

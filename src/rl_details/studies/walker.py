@@ -13,6 +13,19 @@ A2C = a2c.Config(
     env_id=BASE.env_id, total_steps=BASE.total_steps,
     rollout_steps=32, learning_rate=2e-3, normalize_advantages=True,
 )  # fmt: skip
+# rlpyt's PPO before its pull request 149, as far as this learner has its settings.
+RLPYT: dict[str, Any] = {
+    "reward_scaling": "none",
+    "normalize_observations": False,
+    "max_grad_norm": 1e3,
+    "adam_eps": 1e-8,
+    "value_coef": 0.5,
+    "initialization": "torch",
+    "squash_mean": True,
+    "advantage_scope": "batch",
+    "decay_clip_range": True,
+    "bootstrap_timeouts": False,
+}
 SMOKE = {"total_steps": 1024, "eval_episodes": 2}
 
 
