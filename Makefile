@@ -10,7 +10,7 @@ READY := .venv/ready
 endif
 
 # Options reach the command through the environment, unexpanded, so that quotes, $ and ; stay text.
-OPTIONS := STUDY PROFILE ARMS SET OUT RUNS WORKERS SCHEDULER
+OPTIONS := STUDY PROFILE ARMS SET OUT RUNS WORKERS SCHEDULER BLOCK
 unexport $(OPTIONS)
 MAKEOVERRIDES :=
 $(foreach name,$(OPTIONS),$(eval export RL_$(name) := $$(value $(name))))
@@ -21,11 +21,11 @@ ifneq ($(filter-out $(OPTIONS) PYTHON,$(GIVEN)),)
 $(error Unknown option $(filter-out $(OPTIONS) PYTHON,$(GIVEN)). Valid choices: $(OPTIONS). Other parameters go in SET="name=value")
 endif
 
-.PHONY: help env reproduce figures test lint lab bench publish scoreboard
+.PHONY: help env reproduce figures test lint lab bench queue publish scoreboard
 
 help:
 	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS=]"
-	@echo "make test | lint | lab | figures | bench | publish | scoreboard | env"
+	@echo "make test | lint | lab | figures | bench | queue [BLOCK=] | publish | scoreboard | env"
 
 env: $(READY)
 
@@ -59,6 +59,10 @@ bench: env
 	$(BIN)/python benchmarks/ppo.py
 	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/estimate.py
+
+queue: env
+	@$(BIN)/rl-details queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \
+		--workers="$$RL_WORKERS"
 
 publish: env
 	@$(BIN)/rl-details publish --study="$$RL_STUDY" --runs="$$RL_RUNS"

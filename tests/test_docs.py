@@ -6,9 +6,10 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from rl_details.publishing import pages
 from rl_details.runs import identity
 from rl_details.runs.paths import published_data
-from rl_details.studies import overview, pages
+from rl_details.studies import overview
 from rl_details.studies.catalog import STUDIES
 
 ROOT = Path(__file__).parents[1]

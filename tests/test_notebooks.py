@@ -9,10 +9,11 @@ import nbformat
 import papermill
 import pytest
 
+from rl_details.publishing import kernel
+from rl_details.publishing.reproduce import reproduce
 from rl_details.runs.paths import PACKAGE
-from rl_details.studies import Results, kernel
+from rl_details.studies import Results
 from rl_details.studies.catalog import STUDIES, notebooks
-from rl_details.studies.reproduce import reproduce
 
 
 def test_every_notebook_trains_at_the_smoke_profile(tmp_path):

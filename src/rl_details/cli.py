@@ -45,8 +45,8 @@ def reproduce(
 ) -> None:
     """Run the notebooks, training whatever the cache lacks, and write figures and a report."""
     _set_up_for_studies("reproduce")
-    from rl_details.studies import parameters
-    from rl_details.studies.reproduce import reproduce
+    from rl_details.experiments import parameters
+    from rl_details.publishing.reproduce import reproduce
 
     changes = parameters.assignments(" ".join(settings or []))
     report = reproduce(
@@ -61,21 +61,42 @@ def figures(
 ) -> None:
     """Redraw the published figures from the published data."""
     _set_up_for_studies("figures")
+    from rl_details.publishing.publish import draw_figures
     from rl_details.runs.paths import checkout
-    from rl_details.studies.publish import draw_figures
 
     draw_figures(Path(out) if out else (checkout() or Path()) / "figures")
 
 
 @app.command()
 def publish(study: Annotated[str, Option(help="Only this study.")] = "", runs: Runs = "") -> None:
-    """Merge finished full-size arms into figures/, the notebooks and the README."""
+    """Merge finished blocks of seeds into figures/, the notebooks and the README."""
     _set_up_for_studies("publish")
-    from rl_details.studies import parameters
+    from rl_details.experiments import parameters
+    from rl_details.publishing.publish import publish
     from rl_details.studies.catalog import STUDIES
-    from rl_details.studies.publish import publish
 
     publish([parameters.known("study", study, STUDIES)] if study else STUDIES, runs)
+
+
+@app.command()
+def queue(
+    study: Annotated[str, Option(help="Only this study.")] = "",
+    block: Annotated[str, Option(help="How many seeds of an arm at a time.")] = "10",
+    runs: Runs = "",
+    workers: Annotated[str, Option(help="How many processes.", show_default="all cores")] = "",
+) -> None:
+    """Train the planned seeds that are not yet published, from a clean worktree of HEAD."""
+    _set_up_for_studies("queue")
+    from rl_details.experiments import parameters
+    from rl_details.learners.base import Count
+    from rl_details.publishing.queue import start
+    from rl_details.runs.paths import cache_folder
+    from rl_details.studies.catalog import STUDIES
+
+    names = [parameters.known("study", study, STUDIES)] if study else list(STUDIES)
+    size = parameters.typed("block", block or 10, Count)
+    processes = parameters.typed("workers", workers or None, Count | None)
+    raise typer.Exit(start(names, cache_folder(runs), size, processes))
 
 
 @app.command("runs")
@@ -116,7 +137,7 @@ def init(folder: Annotated[Path, Argument(help="Where to put them.")]) -> None:
 def lab(context: typer.Context) -> None:
     """Start JupyterLab on this environment's kernel. Further arguments go to JupyterLab."""
     _set_up_for_studies("lab")
-    from rl_details.studies.kernel import use_our_kernel
+    from rl_details.publishing.kernel import use_our_kernel
 
     use_our_kernel()
     os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *context.args])

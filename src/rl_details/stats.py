@@ -1,9 +1,11 @@
 """Estimates and intervals over seeds."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import scipy
 from numpy.typing import ArrayLike
 
@@ -18,6 +20,7 @@ __all__ = [
     "probability_interval",
     "probability_of_improvement",
     "seeds_needed",
+    "unpaired_difference",
 ]
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
@@ -32,6 +35,16 @@ def _scores(name: str, values: ArrayLike, at_least: int = 1) -> FloatArray:
 
 
 def _differences(x: ArrayLike, y: ArrayLike, at_least: int = 1) -> FloatArray:
+    """``x - y``. Two Series pair by their index, or by position if they share no label."""
+    if isinstance(x, pd.Series) and isinstance(y, pd.Series) and not x.index.equals(y.index):
+        labels, others = set(x.index), set(y.index)
+        if labels == others and x.index.is_unique and y.index.is_unique:
+            y = y.reindex(x.index)
+        elif labels & others:
+            raise ValueError(
+                "x and y are Series whose indexes overlap, but do not pair one to one. Index both "
+                "by the same seeds, or pass `.to_numpy()` to pair them by position."
+            )
     x = _scores("x", x, at_least)
     return x - finite("y", y, x.shape)
 
@@ -80,7 +93,7 @@ def mean_interval(scores: ArrayLike) -> tuple[float, float]:
 
 @dataclass(frozen=True)
 class Difference:
-    """The mean of ``x - y`` over paired seeds, with its 95% interval."""
+    """The mean of ``x`` minus that of ``y``, with its 95% interval. ``seeds`` counts ``x``."""
 
     difference: float
     low: float
@@ -89,6 +102,10 @@ class Difference:
     seeds: int
     margin: float = 0.0
     higher_is_better: bool = True
+
+    def __post_init__(self) -> None:
+        if not self.margin >= 0:
+            raise ValueError(f"margin must be 0 or more, not {self.margin!r}")
 
     @property
     def verdict(self) -> Verdict:
@@ -114,8 +131,6 @@ def paired_difference(
     >>> paired_difference([11, 22, 33], [9, 19, 30]).verdict
     'better'
     """
-    if not margin >= 0:
-        raise ValueError(f"margin must be 0 or more, not {margin!r}")
     gaps = _differences(x, y)
     mean, seeds = float(gaps.mean()), len(gaps)
     if seeds == 1:
@@ -125,6 +140,37 @@ def paired_difference(
     else:
         p_value = float(2 * scipy.stats.t.sf(abs(mean) / spread * seeds**0.5, seeds - 1))
     return Difference(mean, *mean_interval(gaps), p_value, seeds, margin, higher_is_better)
+
+
+def unpaired_difference(
+    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool = True
+) -> Difference:
+    """Compare two arms of any sizes and spreads, with Welch's interval.
+
+    An arm of one seed gives a difference, but no interval.
+
+    >>> unpaired_difference([11, 12, 13], [1, 2, 3, 4]).verdict
+    'better'
+    """
+    gap = contrast([_scores("x", x), _scores("y", y)], [1, -1])
+    return replace(gap, margin=margin, higher_is_better=higher_is_better)
+
+
+def contrast(groups: Sequence[ArrayLike], weights: Sequence[float]) -> Difference:
+    """A weighted sum of independent groups' means, with Welch and Satterthwaite's interval."""
+    scores = [_scores("groups", group) for group in groups]
+    counts = np.array([len(own) for own in scores])
+    gap = float(np.dot(weights, [own.mean() for own in scores]))
+    if counts.min() == 1:
+        return Difference(gap, np.nan, np.nan, np.nan, len(scores[0]))
+    variances = np.square(weights) * [own.var(ddof=1) for own in scores] / counts
+    if not variances.any():
+        return Difference(gap, gap, gap, float(gap == 0), len(scores[0]))
+    error = float(np.sqrt(variances.sum()))
+    freedom = 1 / ((variances / variances.sum()) ** 2 / (counts - 1)).sum()
+    half = float(scipy.stats.t.isf(ALPHA / 2, freedom)) * error
+    p_value = float(2 * scipy.stats.t.sf(abs(gap) / error, freedom))
+    return Difference(gap, gap - half, gap + half, p_value, len(scores[0]))
 
 
 def holm(p_values: ArrayLike) -> FloatArray:

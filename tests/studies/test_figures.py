@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 import scipy.stats
 
-from rl_details.plots import Sheet
+from rl_details.present.plots import Sheet
+from rl_details.results.comparisons import compare_arms
 from rl_details.studies import Results, overview, reward_scaling, timeouts
-from rl_details.studies.comparisons import compare_arms
 
 
 def results(study, metric="score", shares=(), **arms):
@@ -17,18 +17,19 @@ def results(study, metric="score", shares=(), **arms):
         for seed, value in enumerate(values)
     )
     curves = summary.assign(step=1, episode_return=0.0, timeout_share=summary.arm.map(dict(shares)))
-    manifest = {"arms": {arm: {"config": vars(study.STUDY.arms[arm].config)} for arm in arms}}
+    configs = {arm: {"config": vars(study.STUDY.arms[arm].config)} for arm in arms}
+    manifest = {"profile": "full", "arms": configs}
     comparisons = compare_arms(summary, study.STUDY.comparisons)
     return Results(manifest, {"summary": summary, "curves": curves, "comparisons": comparisons})
 
 
-def test_the_interaction_is_a_difference_of_gains_on_the_shared_seeds():
-    shared = {"none": [0, 10, 20, -999], "per_step": [5, 16, 30, 999]}
+def test_the_interaction_is_a_difference_of_gains():
+    shared = {"none": [10, 10, 10, 10], "per_step": [14, 16, 21]}
     apart = {"none_apart": [3, 3, 3], "per_step_apart": [4, 5, 6]}
     text = reward_scaling.interaction(results(reward_scaling, **shared, **apart))
-    low, high = scipy.stats.ttest_1samp([4, 4, 7], 0).confidence_interval()
+    low, high = scipy.stats.ttest_ind([4, 6, 11], [1, 2, 3], equal_var=False).confidence_interval()
     assert "gains +7.00 with one clip and +2.00 with two" in text
-    assert f"+5.00 [{low:.3f}, {high:.2f}]" in text
+    assert f"+5.00 [−{-low:.2f}, {high:.1f}]" in text
 
 
 def test_the_sweep_puts_each_gain_at_its_share_of_timeouts():
@@ -39,7 +40,7 @@ def test_the_sweep_puts_each_gain_at_its_share_of_timeouts():
 
 
 def test_baselines_alone_make_no_figure_of_a_side_experiment():
-    assert "`none_apart`" in reward_scaling.clipping(results(reward_scaling, none=[1, 2]))
+    assert '"none_apart"' in reward_scaling.clipping(results(reward_scaling, none=[1, 2]))
     assert isinstance(reward_scaling.clipping(results(reward_scaling, none_apart=[1, 2])), Sheet)
 
 

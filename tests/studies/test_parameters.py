@@ -1,8 +1,8 @@
 import pytest
 
-from rl_details.studies import parameters
+from rl_details.experiments import parameters
+from rl_details.experiments.experiment import choose
 from rl_details.studies.catalog import STUDIES
-from rl_details.studies.experiment import choose, from_notebook
 
 SCALING, TIMEOUTS, RETURNS = (STUDIES[n] for n in ["reward_scaling", "timeouts", "returns_to_go"])
 
@@ -72,15 +72,6 @@ def test_the_chain_keeps_its_own_task():
     assert (arms["aligned"][0].context, arms["chain_aligned"][0].context) == (20, 1)
     with pytest.raises(ValueError, match="context does not apply"):
         choose(RETURNS, arms="chain_aligned", context=20)
-
-
-def test_a_notebooks_parameters_are_those_that_its_cells_assign():
-    own, injected = "# Parameters. Change one\nprofile = 'smoke'", "# Parameters\nlam = '0.5'\n"
-    namespace = {"profile": "smoke", "lam": "0.5", "gamma": 0.1, "lamm": 1, "other": 1}
-    chosen = from_notebook(SCALING, namespace | {"In": [own + "\ngamma = 0.1", own, injected]})
-    assert chosen.changes == {"lam": 0.5}
-    with pytest.raises(ValueError, match="Did you mean 'lam'"):
-        from_notebook(SCALING, namespace | {"In": [own, "# Parameters\nlamm = 1\n"]})
 
 
 def test_settings_keep_quotes_dollars_and_spaces_as_text():

@@ -8,11 +8,16 @@ import pandas as pd
 import pytest
 import scipy.stats
 
+from rl_details.experiments import experiment
+from rl_details.experiments.study import Arm, Size, Study
+from rl_details.experiments.tabulate import analysed
 from rl_details.learners import ppo
+from rl_details.present import prose
+from rl_details.publishing import report
+from rl_details.results.comparisons import Comparison, compare_arms
 from rl_details.runs import identity
-from rl_details.studies import Results, experiment, prose, publish, report
-from rl_details.studies.comparisons import compare_arms
-from rl_details.studies.study import Arm, Comparison, Size, Study
+from rl_details.studies import Results
+from rl_details.studies.catalog import STUDIES
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format_1"
 TINY = ppo.Config(env_id="CartPole-v1", total_steps=1024, rollout_steps=64, minibatches=2, epochs=1)
@@ -37,27 +42,69 @@ def summary(**arms):
     )
 
 
-def test_main_comparisons_are_holm_corrected():
+def test_the_interval_decides_and_holms_correction_is_shown_beside_it():
     table = summary(a=[1, 2, 3, 3.5], b=[0, 0, 0, 0], c=[1, -1, 2, -2])
     p_value = scipy.stats.ttest_1samp([1, 2, 3, 3.5], 0).pvalue
     main = [Comparison(arm, other, main=True) for arm, other in ["ab", "cb", "ac"]]
-    rows = compare_arms(table, [*main, Comparison("a", "b")])
+    rows = compare_arms(table, [*main, Comparison("b", "a")])
     assert rows.p_corrected[[0, 3]].tolist() == pytest.approx([3 * p_value, p_value])
-    assert rows.verdict[[0, 3]].tolist() == ["inconclusive", "better"]
+    assert rows.verdict[[0, 3]].tolist() == ["better", "worse"]
+    results = Results({}, {"comparisons": rows})
+    assert "**better**, but not after Holm's correction (p = 0.07)" in prose.finding(results, *"ab")
+    assert "exploratory" not in prose.finding(results, *"ab")
+    assert "4 seeds, exploratory). `b` is **worse**." in prose.finding(results, *"ba")
 
 
-def test_seeds_are_paired_and_a_missing_score_is_counted():
-    table = summary(a=[10, np.nan, 30, 41], b=[9, 0, 29, 39])[::-1]
-    (row,) = compare_arms(table, [Comparison("a", "b", higher_is_better=False)]).itertuples()
-    assert (row.seeds, row.difference) == (3, pytest.approx(4 / 3))
+def test_seeds_are_paired_where_asked_and_a_missing_score_is_counted():
+    table = summary(a=[10, np.nan, 30, 41, 99], b=[9, 0, 29, 39])[::-1]
+    asked = Comparison("a", "b", higher_is_better=False, paired=True)
+    (row,) = compare_arms(table, [asked]).itertuples()
+    assert (row.method, row.seeds, row.baseline_seeds) == ("paired", 3, 3)
+    assert row.difference == pytest.approx(4 / 3)
     assert row.probability_of_improvement == pytest.approx(3 / 9)
     assert "1 more seeds lack a score" in row.note
 
 
-def test_seeds_that_only_one_arm_ran_are_not_reported_as_missing():
-    table = summary(a=[1, 2, 4, 8], b=[0, 0])
-    (row,) = compare_arms(table, [Comparison("a", "b")]).itertuples()
-    assert (row.seeds, row.difference, row.note) == (2, 1.5, "")
+def test_elsewhere_every_seed_of_each_arm_counts():
+    a, b = [1, 2, 4, 8], [0, 1]
+    (row,) = compare_arms(summary(a=a, b=b), [Comparison("a", "b")]).itertuples()
+    assert (row.method, row.seeds, row.baseline_seeds, row.note) == ("welch", 4, 2, "")
+    welch = scipy.stats.ttest_ind(a, b, equal_var=False)
+    assert [row.low, row.high] == pytest.approx(welch.confidence_interval())
+
+
+def test_a_comparison_on_fresh_seeds_leaves_out_the_earlier_ones():
+    fresh = [Comparison("a", "b", first_seed=2)]
+    assert compare_arms(summary(a=[99, 99, 3, 5], b=[0, 0, 1, 1]), fresh).difference[0] == 3
+    assert compare_arms(summary(a=[99, 99, 3, 5], b=[0, 0]), fresh).empty
+
+
+def judged(name, arms, margin=None, metric="score", **changes):
+    """The verdict on two arms that score 293 against 206, with p = 0.004."""
+    study = STUDIES[name]
+    table = summary(**dict(zip(arms, [[263, 283, 303, 323], [176, 196, 216, 236]], strict=True)))
+    configs = {a: {"config": identity.describe(study.arms[a].config) | changes} for a in arms}
+    made = Results({"profile": "quick", "arms": configs}, {"summary": table})
+    return analysed(replace(study, metrics={}), made, margin).comparison(*arms, metric)
+
+
+def test_a_studys_margin_is_at_most_a_tenth_of_the_baseline():
+    row = judged("reward_scaling", ["per_step", "none"], env_id="CartPole-v1")
+    assert (row.margin, row.verdict) == (20.6, "better")
+    row = judged("reward_scaling", ["per_step", "none"], margin=200)
+    assert (row.margin, row.verdict) == (200, "equivalent")
+
+
+def test_returns_to_go_keeps_its_margin_on_its_own_task_alone():
+    assert judged("returns_to_go", ["aligned", "shifted"]).margin == 100
+    assert judged("returns_to_go", ["aligned", "shifted"], dataset="random").margin == 20.6
+
+
+def test_a_margin_alone_judges_the_published_runs_anew():
+    plan = experiment.choose(STUDIES["timeouts"], margin=5000)
+    assert plan.profile == "published"
+    assert plan.results().comparison("bootstrap", "terminal").verdict == "equivalent"
+    assert "margin=5000" in prose.provenance(plan.results())
 
 
 def test_a_detail_that_never_came_into_play_gets_no_interval():
@@ -85,24 +132,10 @@ def test_stored_results_load_as_they_were(tmp_path):
         pd.testing.assert_frame_equal(loaded.tables[name], table, check_exact=True)
 
 
-def test_results_and_policies_of_format_1_open_whole():
-    results = Results.load(FORMAT_1)
-    assert results.arms == ["a", "b"]
-    for name in ["summary", "curves", "comparisons"]:
-        plain = pd.read_csv(FORMAT_1 / f"{name}.csv").select_dtypes("number").dropna(axis=1)
-        pd.testing.assert_frame_equal(results.tables[name][plain.columns], plain)
-    with np.load(FORMAT_1 / "policy.npz") as file:
-        x = np.clip((np.ones(4) - file["mean"]) / np.sqrt(file["var"] + 1e-8), -10, 10)
-        x = np.tanh(file["layer/0"] @ x + file["layer/1"][:, 0])
-        expected = file["layer/2"] @ x + file["layer/3"][:, 0]
-    policy = ppo.Policy.load(FORMAT_1 / "policy.npz")
-    assert policy.outputs(np.ones(4)) == pytest.approx(expected, abs=1e-6)
-
-
 def test_a_newer_format_is_refused(tmp_path):
     path = shutil.copytree(FORMAT_1, tmp_path / "newer") / "manifest.json"
-    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 2}))
-    with pytest.raises(ValueError, match=r"format_version 2.*Upgrade"):
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"format_version": 3}))
+    with pytest.raises(ValueError, match=r"format_version 3.*Upgrade"):
         Results.load(path.parent)
 
 
@@ -114,22 +147,6 @@ def test_quick_runs_say_whether_they_agree_with_the_published_ones():
         other = replace(published, tables=published.tables | {"curves": curves})
         assert verdict in prose.provenance(quick.beside(other))
     assert run("quick", lam=0.5).beside(published).published is None
-
-
-def test_publishing_merges_finished_arms_of_committed_code(tmp_path, monkeypatch, empty_cache):
-    monkeypatch.setattr(identity, "commit", lambda: "1" * 40)
-    run("full", arms="b")
-    run("full", arms="a", seeds=2)
-    assert publish.merge(STUDY, None, tmp_path) == ["b"]
-    shutil.rmtree(empty_cache)
-    run("full", arms="a")
-    assert publish.merge(STUDY, None, tmp_path) == ["a"]
-    stored = Results.load(tmp_path / "tiny")
-    monkeypatch.setattr(identity, "commit", lambda: "1" * 40 + "-dirty")
-    for name, table in run("full").tables.items():
-        pd.testing.assert_frame_equal(stored.tables[name], table)
-    with pytest.raises(ValueError, match="b was trained from code that was not committed"):
-        publish.merge(STUDY, None, tmp_path)
 
 
 def test_the_manifest_says_which_seeds_came_from_which_commit(monkeypatch):

@@ -14,6 +14,7 @@ from rl_details.learners.episodes import Episode
 from rl_details.learners.policy import Policy
 
 Estimator = Literal["ordinary", "keep", "drop"]
+COLUMNS = ["snapshots_later", "truth", "estimate", "effective_episodes", "behavior_value"]
 
 
 def estimate(
@@ -85,8 +86,7 @@ class Training(ppo.Training):
             new = _probabilities(target, logs)
             value, effective = estimate(config.estimator, rewards, old, new, config.value_gamma)
             rows.append((later, self._value(played), value, effective, self._value(logs)))
-        names = ["snapshots_later", "truth", "estimate", "effective_episodes", "behavior_value"]
-        table = dict(zip(names, np.transpose(rows), strict=True))
+        table = dict(zip(COLUMNS, np.transpose(rows), strict=True))
         error = float(np.abs(table["estimate"] - table["truth"]).mean())
         return replace(result, score=error, arrays=prefixed("estimates", table))
 

@@ -14,21 +14,10 @@ from filelock import BaseFileLock, FileLock
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Result, prefixed, section
+from rl_details.results.store import NewerFormatError, check_format
 from rl_details.runs import identity
 
-FORMAT_VERSION = 1
-
-
-class NewerFormatError(ValueError):
-    """Stored results that only a later release can read."""
-
-
-def check_format(about: dict[str, Any], path: Path) -> None:
-    if about["format_version"] > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"{path} has format_version {about['format_version']}, and this release reads up to "
-            f"{FORMAT_VERSION}. Upgrade rl-details to open it."
-        )
+FORMAT_VERSION = 1  # of the cache's own files
 
 
 @dataclass(frozen=True)
@@ -64,7 +53,7 @@ def read(path: Path) -> tuple[dict[str, Any], State] | None:
         with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
             arrays = dict(file)
         about = json.loads(arrays.pop("header").item())
-        check_format(about, path)
+        check_format(about, path, FORMAT_VERSION)
     except FileNotFoundError:
         return None
     except (NewerFormatError, PermissionError):
@@ -84,6 +73,13 @@ class Entry:
         self.folder = root / identity.key(config)
         self.software = identity.software(identity.learner(config), config.env_id)
         self.about = {"config": identity.describe(config), "software": self.software}
+
+    @classmethod
+    def each(cls, root: Path, configs: list[Config]) -> "list[Entry]":
+        return [cls(root, config) for config in configs]
+
+    def holds(self, seed: int) -> bool:
+        return (self.folder / f"seed-{seed}.npz").exists()
 
     def lock(self) -> BaseFileLock:
         return lock_of(self.folder)

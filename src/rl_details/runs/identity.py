@@ -7,7 +7,7 @@ import platform
 import subprocess
 import sys
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import MISSING, fields
 from functools import cache
 from importlib.metadata import version
 from importlib.util import find_spec, resolve_name
@@ -35,6 +35,19 @@ def describe(config: Config) -> dict[str, Any]:
     return {"learner": learner(config).rpartition(".")[2], **json.loads(json.dumps(values))}
 
 
+def completed(stored: dict[str, Any], config: Config) -> dict[str, Any]:
+    """A stored description, with the fields that its config has gained since.
+
+    A new field's default computes what was computed before the field existed.
+    """
+    known = [field for field in fields(config) if field.compare and field.default is not MISSING]
+    return json.loads(json.dumps({field.name: field.default for field in known})) | stored
+
+
+def matches(stored: dict[str, Any], config: Config) -> bool:
+    return completed(stored, config) == describe(config)
+
+
 @cache
 def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
@@ -56,13 +69,17 @@ def key(config: Config) -> str:
 
 
 @cache
-def commit() -> str:
-    """The checkout's commit, with ``-dirty`` if the source differs from it."""
+def commit(*folders: str) -> str:
+    """The checkout's commit, with ``-dirty`` if the source, or these folders, differ from it."""
     if root := checkout():
         with suppress(OSError, subprocess.CalledProcessError):
-            changes = _output("git", "-C", root, "status", "--porcelain", "src")
-            return _output("git", "-C", root, "rev-parse", "HEAD") + "-dirty" * bool(changes)
+            changes = git(root, "status", "--porcelain", *folders or ["src"])
+            return git(root, "rev-parse", "HEAD") + "-dirty" * bool(changes)
     return f"release {version('rl-details')}"
+
+
+def git(root: Path, *arguments: str | Path) -> str:
+    return _output("git", "-C", root, *arguments)
 
 
 @cache

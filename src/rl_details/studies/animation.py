@@ -9,12 +9,12 @@ import pandas as pd
 from matplotlib.ticker import MultipleLocator
 from PIL import Image
 
-from rl_details import plots
 from rl_details.envs.locomotion import LocomotionEnvs
 from rl_details.envs.registry import make_envs
 from rl_details.learners import ppo
+from rl_details.present import plots
+from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
-from rl_details.studies.figures import Colors
 
 STEPS, STRIDE = 500, 5  # four seconds of Walker2d, at 25 frames a second
 
@@ -45,10 +45,12 @@ def record(runs: list[Run], path: Path) -> None:
 def draw(walks: Path, colors: Colors, target: Path) -> None:
     """A GIF of the walks that `record` stored. A walker that has fallen stays where it fell."""
     tables = {arm: pd.read_csv(walks / f"{arm}.csv") for arm in colors}
-    note = "Each arm's median seed, playing its mean actions in real time. Axis: metres travelled."
+    note = (
+        "The median of each arm's first seeds, playing its mean actions in real time. Axis: metres."
+    )
     frames = []
     with plots.style():
-        title = "The final walker under each kind of reward scaling"
+        title = "The published runs on Walker2d: the final walker under each kind of scaling"
         figure, axes = plots.sheet(title, note, (1, len(colors)), height=0.7 + 7 / len(colors))
         bodies = []
         for ax, (arm, table) in zip(axes, tables.items(), strict=True):

@@ -3,14 +3,24 @@
 from pathlib import Path
 
 from rl_details.runs import paths
-from rl_details.studies import off_policy, recurrent_state, returns_to_go, reward_scaling, timeouts
+from rl_details.studies import (
+    off_policy,
+    ppo_details,
+    recurrent_state,
+    returns_to_go,
+    reward_scaling,
+    timeouts,
+)
 
-STUDIES = {
-    module.STUDY.name: module.STUDY
-    for module in [reward_scaling, timeouts, returns_to_go, recurrent_state, off_policy]
-}
+MODULES = [reward_scaling, timeouts, returns_to_go, recurrent_state, off_policy, ppo_details]
+STUDIES = {module.STUDY.name: module.STUDY for module in MODULES}
 
 
 def notebooks() -> dict[str, Path]:
     """By name without the number, in reading order."""
     return {path.stem[3:]: path for path in sorted(paths.notebooks().glob("[0-9][0-9]_*.ipynb"))}
+
+
+def presented() -> list[str]:
+    """The studies that have a notebook. A plan is committed, and queued, before it has one."""
+    return [name for name in STUDIES if name in notebooks()]

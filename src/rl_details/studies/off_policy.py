@@ -5,16 +5,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rl_details import plots
 from rl_details.envs.mdp import ridge, ridge_policy
+from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners import off_policy
 from rl_details.learners.off_policy import Estimator
-from rl_details.studies import figures, prose
-from rl_details.studies.figures import Colors, env_name, of_arms
-from rl_details.studies.results import Results
-from rl_details.studies.study import Arm, Comparison, Size, Study
+from rl_details.present import figures, plots, prose
+from rl_details.present.figures import Colors, env_name, of_arms
+from rl_details.results import Results
+from rl_details.results.comparisons import Comparison
+from rl_details.results.store import Series
 
 ESTIMATORS: dict[str, Estimator] = {"ordinary": "ordinary", "wis": "keep", "wis_rllib": "drop"}
+SMOKE = Size(2, {"total_steps": 2560, "logged_episodes": 20, "eval_episodes": 20})
+ARMS = {
+    name: Arm(off_policy.Config(estimator=kind), 20, Size(4), SMOKE)
+    for name, kind in ESTIMATORS.items()
+}
+# Paired, as a seed's arms differ only in how they read the same log.
+COMPARISONS = [
+    Comparison(
+        "wis", baseline, "score", 1.0, main, higher_is_better=False, paired=True,
+        label=label, unit="error of the estimate",
+    )
+    for baseline, main, label in [
+        ("wis_rllib", True, "Keeping ended episodes in WIS"),
+        ("ordinary", False, "WIS over ordinary sampling"),
+    ]
+]  # fmt: skip
+ADVICE = Advice(
+    "Off-policy estimates",
+    "Episode length depends on the actions",
+    "Keep an ended episode's last weight in the normaliser",
+)
+
 COLORS = {"ordinary": plots.GREEN, "wis": plots.RIGHT, "wis_rllib": plots.FAULTY}
 
 GAMMA = 0.99
@@ -138,19 +161,14 @@ def snapshots(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
-SMOKE = Size(2, {"total_steps": 2560, "logged_episodes": 20, "eval_episodes": 20})
 STUDY = Study(
     name="off_policy",
-    arms={
-        name: Arm(off_policy.Config(estimator=kind), 20, Size(4), SMOKE)
-        for name, kind in ESTIMATORS.items()
-    },
-    comparisons=[
-        Comparison("wis", "wis_rllib", margin=1.0, main=True, higher_is_better=False),
-        Comparison("wis", "ordinary", margin=1.0, higher_is_better=False),
-    ],
+    arms=ARMS,
+    comparisons=COMPARISONS,
+    advice=ADVICE,
+    telling=[Series("estimate", "estimates", "snapshots_later")],
     quick_arms=list(ESTIMATORS),
     figures={"sweeps": sweeps, "snapshots": snapshots},
-    run_tables=["estimates"],
+    run_tables={"estimates": off_policy.COLUMNS},
     simulated_tables={"sweeps": simulate},
 )

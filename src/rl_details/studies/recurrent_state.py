@@ -2,24 +2,50 @@
 
 from typing import Any
 
-from rl_details import plots
+from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners import recurrent_ppo
-from rl_details.studies import figures, prose
-from rl_details.studies.figures import Colors, env_name, of_arms
-from rl_details.studies.results import Results
-from rl_details.studies.study import Arm, Comparison, Size, Study
+from rl_details.present import figures, plots, prose
+from rl_details.present.figures import Colors, env_name, of_arms
+from rl_details.results import Results
+from rl_details.results.comparisons import Comparison
+from rl_details.results.store import Series
 
 LENGTHS = (2, 4, 8, 20)
 STATES = {"stored": plots.RIGHT, "zeroed": plots.FAULTY}
-COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}
-COLORS["no_memory"] = plots.GREY
-PASS_MARK = 195  # the return at which CartPole tests usually declare success
 MARGIN = 50.0  # a tenth of the highest return
 
 
 def _arm(**changes: Any) -> Arm:
     quick, smoke = Size(4, {"stop_after": 81_920}), Size(2, {"total_steps": 4096})
     return Arm(recurrent_ppo.Config(**changes), 20, quick, smoke)
+
+
+ARMS = {f"{s}_{n}": _arm(chunk_state=s, chunk_length=n) for n in LENGTHS for s in STATES}
+ARMS["no_memory"] = _arm(chunk_state="none")
+COMPARISONS = [
+    *(
+        Comparison(
+            f"stored_{n}", f"zeroed_{n}", "score", MARGIN, main=True,
+            label=f"Stored LSTM state, chunks of {n}", unit="CartPole return",
+        )
+        for n in LENGTHS
+    ),
+    *(Comparison(f"stored_{n}", f"zeroed_{n}", "curve_mean", MARGIN) for n in LENGTHS),
+    Comparison("stored_20", "no_memory", "score", MARGIN),
+]  # fmt: skip
+ADVICE = Advice(
+    "Recurrent state",
+    "Chunks are short beside the memory that the task needs",
+    "Start each chunk from its stored state, and test that the first ratio is 1",
+)
+
+COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}
+COLORS["no_memory"] = plots.GREY
+PASS_MARK = 195  # the return at which CartPole tests usually declare success
+
+
+def on_cartpole(results: Results) -> bool:
+    return "CartPole" in results.config(results.arms[0])["env_id"]
 
 
 def passes(results: Results, arm: str) -> int:
@@ -54,27 +80,21 @@ def learning(results: Results, colors: Colors) -> plots.Sheet:
 @of_arms(COLORS)
 def scores(results: Results, colors: Colors) -> plots.Sheet:
     title = f"Score by chunk length and starting state: {env_name(results, colors)}"
-    note = f"{figures.seed_count(results, colors)} {figures.DOTS} Dashed: a return of {PASS_MARK}."
+    note = f"{figures.seed_count(results, colors)} {figures.DOTS}"
+    note += f" Dashed: a return of {PASS_MARK}." if on_cartpole(results) else ""
     figure, (ax,) = plots.sheet(title, note, (1, 1))
     figures.scores_panel(ax, results, colors, "Score: return in the last tenth")
-    ax.axhline(PASS_MARK, color=plots.INK, linestyle="--", linewidth=1)
+    if on_cartpole(results):
+        ax.axhline(PASS_MARK, color=plots.INK, linestyle="--", linewidth=1)
     return figure
 
 
 STUDY = Study(
     name="recurrent_state",
-    arms={
-        **{f"{s}_{n}": _arm(chunk_state=s, chunk_length=n) for n in LENGTHS for s in STATES},
-        "no_memory": _arm(chunk_state="none"),
-    },
-    comparisons=[
-        *(
-            Comparison(f"stored_{n}", f"zeroed_{n}", metric, MARGIN, main=metric == "score")
-            for metric in ["score", "curve_mean"]
-            for n in LENGTHS
-        ),
-        Comparison("stored_20", "no_memory", "score", MARGIN),
-    ],
+    arms=ARMS,
+    comparisons=COMPARISONS,
+    advice=ADVICE,
+    telling=[Series("approx_kl"), Series("explained_variance")],
     quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4"],
     figures={"learning": learning, "scores": scores},
 )

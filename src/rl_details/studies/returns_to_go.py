@@ -8,22 +8,96 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rl_details import plots
 from rl_details.core.returns_to_go import remaining_return, returns_to_go
 from rl_details.envs.tasks import CHAIN
+from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners.decision_transformer import Config
-from rl_details.studies import figures, prose
-from rl_details.studies.figures import Colors, env_name, of_arms
-from rl_details.studies.results import Results
+from rl_details.present import figures, plots, prose
+from rl_details.present.figures import Colors, env_name, of_arms
+from rl_details.results import Results
+from rl_details.results.comparisons import Comparison
+from rl_details.results.metrics import RUN
+from rl_details.results.store import Series
 from rl_details.studies.snapshot_data import SNAPSHOT_DATASET, build_dataset
-from rl_details.studies.study import Arm, Comparison, Size, Study
 
-RETURNS = {"aligned": plots.RIGHT, "shifted": plots.FAULTY}
-WALKER = RETURNS | {"no_return": plots.GREY}
 # Each chain pair's suffix, with its horizon and context.
 CHAINS = {"": (4, 1), "_h1": (1, 1), "_h2": (2, 1), "_h8": (8, 1), "_h16": (16, 1)}
 CHAINS |= {"_c2": (4, 2), "_c4": (4, 4)}
+RETURNS = {"aligned": plots.RIGHT, "shifted": plots.FAULTY}
+FRESH = 10  # the seeds before this one had been looked at when the main comparison was fixed
+
+
+def _walker_arm(returns: Any, seeds: int) -> Arm:
+    smoke = Size(2, {"total_steps": 8, "data_episodes": 1, "eval_episodes": 1})
+    config = Config(returns=returns, dataset=SNAPSHOT_DATASET)
+    return Arm(config, seeds, Size(2, {"stop_after": 1600}), smoke, stage=6)
+
+
+def _chain_arm(returns: Any, horizon: int, context: int) -> Arm:
+    reach = min(horizon / 2, max(2, horizon / 4))  # the targets that random data often hits
+    targets = tuple(np.unique(np.linspace(horizon / 2 - reach, horizon / 2 + reach, 5).round()))
+    config = Config(
+        env_id=CHAIN, returns=returns, time_limit=horizon, context=context, return_scale=horizon,
+        targets=targets, eval_episodes=100, data_episodes=2000, total_steps=400, width=32,
+        learning_rate=5e-3,
+    )  # fmt: skip
+    smoke = Size(2, {"total_steps": 8, "data_episodes": 20, "eval_episodes": 2})
+    task = {"env_id", "time_limit", "context", "return_scale", "targets", "dataset", "dataset_root"}
+    return Arm(config, 10, Size(3), smoke, pinned=frozenset(task))
+
+
+ARMS = {
+    **{name: _walker_arm(name, 40) for name in RETURNS},
+    "no_return": _walker_arm("none", 10),
+    **{
+        f"chain_{name}{suffix}": _chain_arm(name, *size)
+        for suffix, size in CHAINS.items()
+        for name in RETURNS
+    },
+    **{f"{name}_c20": _walker_arm(name, 10).but(stage=7, context=20) for name in RETURNS},
+}
+
+
+def _miss(arm: str, baseline: str, metric: str, margin: float, **about: Any) -> Comparison:
+    unit = "miss of the target"
+    return Comparison(arm, baseline, metric, margin, higher_is_better=False, unit=unit, **about)
+
+
+COMPARISONS = [
+    _miss(
+        "aligned", "shifted", "low_miss", 100.0, main=True, first_seed=FRESH,
+        label="Aligned returns-to-go, Walker2d's lower targets, on fresh seeds",
+    ),
+    _miss(
+        "aligned", "shifted", "score", 100.0, headline=True,
+        label="Aligned returns-to-go, Walker2d",
+    ),
+    _miss("aligned", "shifted", "final_loss", 0.0),
+    _miss("aligned", "no_return", "score", 100.0),
+    _miss("aligned_c20", "shifted_c20", "score", 100.0),
+    _miss("aligned_c20", "shifted_c20", "low_miss", 100.0),
+    _miss(
+        "chain_aligned", "chain_shifted", "score", 0.1, main=True,
+        label="Aligned returns-to-go, 4-step chain",
+    ),
+    *(_miss(f"chain_aligned{s}", f"chain_shifted{s}", "score", 0.1) for s in CHAINS if s),
+    _miss("chain_aligned_c4", "chain_shifted_c4", "final_loss", 0.0),
+]  # fmt: skip
+ADVICE = Advice(
+    "Returns-to-go",
+    "One reward is a large part of the return",
+    "Count the current reward, in training and in acting",
+)
+
+WALKER = RETURNS | {"no_return": plots.GREY}
 CHAIN_COLORS = {f"chain_{name}{suffix}": c for suffix in CHAINS for name, c in RETURNS.items()}
+
+
+def low_miss(results: Results) -> pd.Series:
+    """The mean miss on the lower half of the targets, as the rest lie beyond the model's reach."""
+    rows = results.tables["targets"]
+    lower = rows[rows.target <= rows.groupby(RUN).target.transform("median")]
+    return lower.groupby(RUN).miss.mean()
 
 
 def exact_chain(horizon: int, targets: list[float], include_current: bool) -> pd.DataFrame:
@@ -53,7 +127,7 @@ def achieved(results: Results, arm: str) -> pd.DataFrame:
 
 
 def obedience(results: Results) -> prose.Text:
-    """How closely each Walker2d arm's mean achieved return follows the target."""
+    """How closely each arm's mean achieved return follows the target."""
     rows = []
     for arm in [arm for arm in WALKER if arm in results.arms]:
         mean = achieved(results, arm).mean(axis=1)
@@ -124,48 +198,16 @@ def sweeps(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
-def _walker_arm(returns: Any) -> Arm:
-    smoke = Size(2, {"total_steps": 8, "data_episodes": 1, "eval_episodes": 1})
-    config = Config(returns=returns, dataset=SNAPSHOT_DATASET)
-    return Arm(config, 10, Size(2, {"stop_after": 1600}), smoke)
-
-
-def _chain_arm(returns: Any, horizon: int, context: int) -> Arm:
-    reach = min(horizon / 2, max(2, horizon / 4))  # the targets that random data often hits
-    targets = tuple(np.unique(np.linspace(horizon / 2 - reach, horizon / 2 + reach, 5).round()))
-    config = Config(
-        env_id=CHAIN, returns=returns, time_limit=horizon, context=context, return_scale=horizon,
-        targets=targets, eval_episodes=100, data_episodes=2000, total_steps=400, width=32,
-        learning_rate=5e-3,
-    )  # fmt: skip
-    smoke = Size(2, {"total_steps": 8, "data_episodes": 20, "eval_episodes": 2})
-    task = {"env_id", "time_limit", "context", "return_scale", "targets", "dataset", "dataset_root"}
-    return Arm(config, 10, Size(3), smoke, pinned=frozenset(task))
-
-
 STUDY = Study(
     name="returns_to_go",
-    arms={
-        **{name: _walker_arm(name) for name in RETURNS},
-        "no_return": _walker_arm("none"),
-        **{
-            f"chain_{name}{suffix}": _chain_arm(name, *size)
-            for suffix, size in CHAINS.items()
-            for name in RETURNS
-        },
-    },
-    comparisons=[
-        Comparison(arm, baseline, metric, margin, main, higher_is_better=False)
-        for arm, baseline, metric, margin, main in [
-            ("aligned", "shifted", "score", 100.0, True),
-            ("aligned", "shifted", "final_loss", 0.0, False),
-            ("aligned", "no_return", "score", 100.0, False),
-            *((f"chain_aligned{s}", f"chain_shifted{s}", "score", 0.1, not s) for s in CHAINS),
-            ("chain_aligned_c4", "chain_shifted_c4", "final_loss", 0.0, False),
-        ]
-    ],
+    arms=ARMS,
+    comparisons=COMPARISONS,
+    advice=ADVICE,
+    metrics={"low_miss": low_miss},
+    telling=[Series("loss")],
+    keeps_margins=True,
     quick_arms=[*WALKER, "chain_aligned", "chain_shifted", "chain_aligned_c4", "chain_shifted_c4"],
     figures={"chain": chain, "sweeps": sweeps, "walker": walker},
-    run_tables=["targets"],
+    run_tables={"targets": ["target", "achieved", "miss"]},
     prepare=build_dataset,
 )

@@ -1,17 +1,152 @@
 """Does dividing rewards by the spread of a discounted sum help PPO?"""
 
-import shutil
+import math
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from rl_details import plots, stats
+from rl_details import stats
+from rl_details.experiments.study import Advice, Arm, Study
 from rl_details.learners import ppo
+from rl_details.present import figures, plots, prose
+from rl_details.present.figures import Colors, env_name, joined, of_arms
+from rl_details.results import Results, metrics
+from rl_details.results.comparisons import Comparison
+from rl_details.results.store import Series
 from rl_details.runs.cache import Run
-from rl_details.studies import animation, figures, prose, walker
-from rl_details.studies.figures import Colors, env_name, joined, of_arms
-from rl_details.studies.results import Results
-from rl_details.studies.study import Comparison, Study
+from rl_details.studies import animation, walker
+
+NONE, PER_STEP = walker.arm(140, stage=3, reward_scaling="none"), walker.arm(140, stage=3)
+FRESH = 40  # the seeds before this one had been looked at when the main comparison was fixed
+RLPYT = PER_STEP.but(**walker.RLPYT)
+UNITS = {"0_0001": 1e4, "0_01": 100.0, "100": 0.01, "10000": 1e-4}  # rewards times, and the divisor
+EXTREMES = ["0_0001", "10000"]
+
+
+def _rlpyt(**changes: Any) -> Arm:
+    return RLPYT.but(seeds=20, stage=1, **changes)
+
+
+def _to_300k(arm: Arm) -> Arm:
+    """Stopped early on the usual schedule, so that it is the first part of a whole run."""
+    return replace(arm, config=replace(arm.config, stop_after=300_000))
+
+
+def _fresh_hopper(arm: Arm) -> Arm:
+    return _to_300k(arm.but(seeds=20, first_seed=10, stage=4, env_id="Hopper-v4"))
+
+
+ARMS = {
+    "none": NONE,
+    "per_step": PER_STEP,
+    "batch_past": walker.arm(20, reward_scaling="batch_past"),
+    "batch_future": PER_STEP.but(reward_scaling="batch_future"),
+    "gymnasium": PER_STEP.but(reward_scaling="gymnasium"),
+    "none_apart": NONE.but(clip_gradients="apart"),
+    "per_step_apart": PER_STEP.but(clip_gradients="apart"),
+    "constant": NONE.but(reward_divisor=100.0),  # near the mean of `per_step`'s divisor
+    "none_value_clip": NONE.but(value_clip=0.2),
+    "per_step_value_clip": PER_STEP.but(value_clip=0.2),
+    "a2c_none": walker.a2c_arm(reward_scaling="none"),
+    "a2c_per_step": walker.a2c_arm(),
+    "hopper_none": NONE.but(env_id="Hopper-v4"),
+    "hopper_per_step": PER_STEP.but(env_id="Hopper-v4"),
+    "cheetah_none": walker.cheetah_arm(reward_scaling="none"),
+    "cheetah_per_step": walker.cheetah_arm(),
+    "rlpyt_before": _rlpyt(),
+    "rlpyt_after": _rlpyt(reward_scaling="batch_past", normalize_observations=True),
+    "rlpyt_rewards": _rlpyt(reward_scaling="batch_past"),
+    "rlpyt_observations": _rlpyt(normalize_observations=True),
+    **{f"units_{n}_none": _to_300k(NONE.but(stage=2, reward_divisor=UNITS[n])) for n in UNITS},
+    **{
+        f"units_{n}_per_step": _to_300k(PER_STEP.but(stage=2, reward_divisor=UNITS[n]))
+        for n in EXTREMES
+    },
+    "hopper_early_none": _fresh_hopper(NONE),
+    "hopper_early_per_step": _fresh_hopper(PER_STEP),
+}
+
+
+def _returns(
+    arm: str, baseline: str, label: str = "", unit: str = "Walker2d return", **about: Any
+) -> list[Comparison]:
+    """On the score, which is what ``about`` is about, and on the mean of the whole curve."""
+    score = Comparison(arm, baseline, "score", walker.MARGIN, label=label, unit=unit, **about)
+    return [score, Comparison(arm, baseline, "curve_mean", walker.MARGIN)]
+
+
+def _others(arm: str, baseline: str, names: list[str], **about: Any) -> list[Comparison]:
+    """On metrics in other units, whose margin is a tenth of the baseline's mean alone."""
+    return [
+        Comparison(arm, baseline, n, math.inf, higher_is_better="steps_to" not in n, **about)
+        for n in names
+    ]
+
+
+GAIT, SPEED = ["episode_length", "reward_per_step"], ["steps_to_1000", "steps_to_2000"]
+RLPYT_CHANGES = {
+    "rlpyt_after": "rlpyt's settings: scaled rewards and normalised observations",
+    "rlpyt_rewards": "rlpyt's settings: scaled rewards alone",
+    "rlpyt_observations": "rlpyt's settings: normalised observations alone",
+}
+COMPARISONS = [
+    Comparison(
+        "per_step", "none", "score", walker.MARGIN, main=True, first_seed=FRESH,
+        label="Scaling rewards at every step, on fresh seeds", unit="Walker2d return",
+    ),
+    *_returns("per_step", "none", "Scaling rewards at every step", headline=True),
+    *_others(
+        "per_step", "none", ["episode_length"], main=True, first_seed=FRESH,
+        label="Scaling and falls, on fresh seeds", unit="steps an episode",
+    ),
+    *_others("per_step", "none", GAIT),
+    *_returns("batch_past", "none", "Scaling rewards once a batch", main=True),
+    *_returns("per_step_apart", "none_apart", "Scaling, with gradients clipped apart", main=True),
+    *_returns("none_apart", "none", "Clipping apart, without scaling", main=True),
+    *(
+        comparison
+        for arm, label in RLPYT_CHANGES.items()
+        for comparison in [
+            *_returns(arm, "rlpyt_before", label, main=True),
+            *_others(arm, "rlpyt_before", SPEED + GAIT),
+        ]
+    ),
+    *_returns("rlpyt_after", "rlpyt_observations"),
+    *_returns("rlpyt_after", "rlpyt_rewards"),
+    *(
+        comparison
+        for n in EXTREMES
+        for comparison in _returns(
+            f"units_{n}_per_step", f"units_{n}_none",
+            f"Scaling rewards that come × {1 / UNITS[n]:g}",
+            unit="Walker2d return at 300k steps", main=True,
+        )
+    ),
+    *_returns("per_step", "batch_past"),
+    *_returns("per_step", "batch_future"),
+    *_returns("per_step", "gymnasium"),
+    *_returns("per_step_apart", "per_step"),
+    *_returns("constant", "none"),
+    *_returns("per_step", "constant"),
+    *_returns("per_step_value_clip", "none_value_clip", "Scaling, under a value clip"),
+    *_returns("none", "none_value_clip"),
+    *_returns("per_step", "per_step_value_clip"),
+    *_returns("batch_past", "batch_future", "Scaling by the past sum, not the future"),
+    *_returns("a2c_per_step", "a2c_none", "Scaling in A2C"),
+    *_returns("hopper_per_step", "hopper_none", "Scaling on Hopper", "Hopper return"),
+    Comparison(
+        "hopper_early_per_step", "hopper_early_none", "last_third", walker.MARGIN, main=True,
+        label="Scaling early on Hopper, on fresh seeds", unit="Hopper return at 200k to 300k steps",
+    ),
+    *_returns("cheetah_per_step", "cheetah_none", "Scaling on HalfCheetah", "HalfCheetah return"),
+]  # fmt: skip
+ADVICE = Advice(
+    "Reward scaling",
+    "Above all with a value clip; without one, perhaps with a shared gradient clip",
+    "Divide by the running deviation of the past discounted sum",
+)
 
 COLORS = {"none": plots.FAULTY, "per_step": plots.RIGHT, "batch_past": plots.GREEN}
 VARIANTS = COLORS | {"batch_future": plots.PINK, "gymnasium": plots.SKY}
@@ -27,11 +162,13 @@ CAUSES = {
     "Without a value clip": _pair("{}") | {"constant": plots.GREY},
     "With a value clip": _pair("{}_value_clip"),
 }
-ELSEWHERE = {
-    "A2C on Walker2d": _pair("a2c_{}"),
-    "PPO on Hopper": _pair("hopper_{}"),
-    "PPO on HalfCheetah": _pair("cheetah_{}"),
+PULL_REQUEST = {
+    "rlpyt_before": plots.FAULTY,
+    "rlpyt_rewards": plots.GREEN,
+    "rlpyt_observations": plots.PINK,
+    "rlpyt_after": plots.RIGHT,
 }
+ELSEWHERE = {name: _pair(name + "_{}") for name in ["a2c", "hopper", "cheetah"]}
 
 
 @of_arms(COLORS)
@@ -75,24 +212,36 @@ def causes(results: Results, colors: Colors) -> plots.Sheet:
     return figures.side_by_side(results, CAUSES, title, one_scale=True)
 
 
+@of_arms(PULL_REQUEST)
+def pull_request(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"The pull request's two changes, under rlpyt's settings: {env_name(results, colors)}"
+    return figures.learning(results, colors, title)
+
+
 @of_arms(joined(ELSEWHERE))
 def elsewhere(results: Results, colors: Colors) -> plots.Sheet:
-    title = "Reward scaling with another learner, and on other tasks"
-    return figures.side_by_side(results, ELSEWHERE, title, one_scale=False)
+    groups = {}
+    for pair in ELSEWHERE.values():
+        if held := {arm: color for arm, color in pair.items() if arm in colors}:
+            learner = results.config(next(iter(held)))["learner"].upper()
+            groups[f"{learner} on {env_name(results, held)}"] = held
+    title = "Reward scaling with another learner, or on other tasks"
+    return figures.side_by_side(results, groups, title, one_scale=False)
 
 
 def interaction(results: Results) -> prose.Text:
     """Whether scaling gains more under a shared gradient clip than under two."""
-    scores = pd.DataFrame({arm: results.scores(arm) for arm in joined(CLIPPING)}).dropna()
-    if len(scores) < 2:
+    arms = ["per_step", "none", "per_step_apart", "none_apart"]
+    scores = [results.scores(arm).dropna() for arm in arms]
+    if min(map(len, scores)) < 2:
         return prose.Text("")
-    together, apart = scores.per_step - scores.none, scores.per_step_apart - scores.none_apart
-    gap = pd.Series(vars(stats.paired_difference(together, apart)))
+    means = [own.mean() for own in scores]
+    gap = pd.Series(vars(stats.contrast(scores, [1, -1, -1, 1])))
     return prose.Text(
-        f"On the {len(scores)} seeds that all four arms share, scaling gains "
-        f"{prose.number(together.mean(), '+')} with one clip and "
-        f"{prose.number(apart.mean(), '+')} with two. The gains differ by **{prose.gap(gap)}** "
-        "(95% interval, exploratory)."
+        f"Scaling gains {prose.number(means[0] - means[1], '+')} with one clip and "
+        f"{prose.number(means[2] - means[3], '+')} with two. The gains differ by "
+        f"**{prose.gap(gap)}** (95% interval, {min(map(len, scores))} or more seeds an arm, "
+        "exploratory)."
     )
 
 
@@ -101,78 +250,39 @@ def attach(arm: str, runs: list[Run], folder: Path) -> None:
     if arm in VARIANTS:
         animation.record(runs, folder / "walks" / f"{arm}.csv")
     if arm == "per_step":
-        shutil.rmtree(folder / "snapshots", ignore_errors=True)
         (folder / "snapshots").mkdir()
         for run in runs[:SNAPSHOT_SEEDS]:
             for policy in ppo.snapshots(run.result):
                 policy.save(folder / "snapshots" / f"seed{run.result.seed}_{policy.step:07}.npz")
 
 
-NONE, PER_STEP = walker.arm(40, reward_scaling="none"), walker.arm(40)
-RLPYT = PER_STEP.but(**walker.RLPYT)
-ARMS = {
-    "none": NONE,
-    "per_step": PER_STEP,
-    "batch_past": walker.arm(20, reward_scaling="batch_past"),
-    "batch_future": PER_STEP.but(reward_scaling="batch_future"),
-    "gymnasium": PER_STEP.but(reward_scaling="gymnasium"),
-    "none_apart": NONE.but(clip_gradients="apart"),
-    "per_step_apart": PER_STEP.but(clip_gradients="apart"),
-    "constant": NONE.but(reward_divisor=100.0),  # near the mean of `per_step`'s divisor
-    "none_value_clip": NONE.but(value_clip=0.2),
-    "per_step_value_clip": PER_STEP.but(value_clip=0.2),
-    "a2c_none": walker.a2c_arm(reward_scaling="none"),
-    "a2c_per_step": walker.a2c_arm(),
-    "hopper_none": NONE.but(env_id="Hopper-v4"),
-    "hopper_per_step": PER_STEP.but(env_id="Hopper-v4"),
-    "cheetah_none": walker.cheetah_arm(reward_scaling="none"),
-    "cheetah_per_step": walker.cheetah_arm(),
-    "rlpyt_before": RLPYT.but(seeds=20),
-    "rlpyt_rewards": RLPYT.but(seeds=20, reward_scaling="batch_past"),
-    "rlpyt_observations": RLPYT.but(seeds=20, normalize_observations=True),
-    "rlpyt_after": RLPYT.but(seeds=20, reward_scaling="batch_past", normalize_observations=True),
-}
-MAIN = [
-    ("per_step", "none"),
-    ("batch_past", "none"),
-    ("none_apart", "none"),
-    ("per_step_apart", "none_apart"),
-    ("rlpyt_after", "rlpyt_before"),
-    ("rlpyt_rewards", "rlpyt_before"),
-    ("rlpyt_observations", "rlpyt_before"),
-]
-EXPLORATORY = [
-    ("per_step", "batch_past"),
-    ("per_step", "batch_future"),
-    ("per_step", "gymnasium"),
-    ("batch_past", "batch_future"),
-    ("per_step_apart", "per_step"),
-    ("constant", "none"),
-    ("per_step", "constant"),
-    ("per_step_value_clip", "none_value_clip"),
-    ("none", "none_value_clip"),
-    ("per_step", "per_step_value_clip"),
-    ("a2c_per_step", "a2c_none"),
-    ("hopper_per_step", "hopper_none"),
-    ("cheetah_per_step", "cheetah_none"),
-]
+def draw_walkers(folder: Path, figures: Path) -> None:
+    animation.draw(folder / "walks", VARIANTS, figures / "reward_scaling_walkers.gif")
+
 
 STUDY = Study(
     name="reward_scaling",
     arms=ARMS,
-    comparisons=[
-        Comparison(*pair, metric, walker.MARGIN, main=pair in MAIN and metric == "score")
-        for pair in MAIN + EXPLORATORY
-        for metric in ["score", "curve_mean"]
-    ],
+    comparisons=COMPARISONS,
     quick_arms=list(COLORS),
+    advice=ADVICE,
     figures={
         "learning": learning,
         "critic": critic,
         "variants": variants,
         "clipping": clipping,
         "causes": causes,
+        "pull_request": pull_request,
         "elsewhere": elsewhere,
     },
+    metrics={
+        "episode_length": metrics.episode_length,
+        "reward_per_step": metrics.reward_per_step,
+        "last_third": metrics.last_third,
+        "steps_to_1000": metrics.steps_to(1000),
+        "steps_to_2000": metrics.steps_to(2000),
+    },
+    telling=[Series("reward_scale"), Series("critic_grad_norm")],
     attach=attach,
+    draw_attached=draw_walkers,
 )

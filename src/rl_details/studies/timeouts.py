@@ -1,15 +1,85 @@
 """Does it matter whether a timeout is bootstrapped, or treated as death?"""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
-from rl_details import plots
 from rl_details.envs.tasks import CONSTANT_REWARD
+from rl_details.experiments.study import Advice, Arm, Study
 from rl_details.learners import ppo
-from rl_details.studies import figures, walker
-from rl_details.studies.figures import Colors, env_name, of_arms
-from rl_details.studies.results import Results
-from rl_details.studies.study import Arm, Comparison, Study
+from rl_details.present import figures, plots
+from rl_details.present.figures import Colors, env_name, of_arms
+from rl_details.results import Results
+from rl_details.results.comparisons import Comparison
+from rl_details.results.store import Series
+from rl_details.studies import walker
+
+
+def _short(bootstrap: bool) -> Arm:
+    return walker.arm(
+        10, quick_steps=98_304, bootstrap_timeouts=bootstrap,
+        time_limit=200, total_steps=500_000, eval_limits=(200, 1000),
+    )  # fmt: skip
+
+
+ARMS = {
+    "bootstrap": walker.arm(20),
+    "terminal": walker.arm(20, bootstrap_timeouts=False),
+    "bootstrap_200": _short(True),
+    "terminal_200": _short(False),
+    "bootstrap_100": _short(True).but(time_limit=100, eval_limits=(100, 1000)),
+    "terminal_100": _short(False).but(time_limit=100, eval_limits=(100, 1000)),
+    "bootstrap_1000": _short(True).but(time_limit=1000, eval_limits=(1000,)),
+    "terminal_1000": _short(False).but(time_limit=1000, eval_limits=(1000,)),
+    "time_aware_200": _short(False).but(observe_time=True, eval_limits=(200,)),
+    "bootstrap_cheetah": walker.cheetah_arm(),
+    "terminal_cheetah": walker.cheetah_arm(bootstrap_timeouts=False),
+}
+
+
+def _pair(suffix: str, metric: str, steps: int, label: str = "", **about: Any) -> Comparison:
+    """Paired, as a seed's two runs are the same until its first timeout.
+
+    The margin is in proportion to the ``steps`` of the episodes that the metric counts.
+    """
+    arms, margin = (f"bootstrap{suffix}", f"terminal{suffix}"), walker.MARGIN * steps / 1000
+    return Comparison(*arms, metric, margin, needs="timeouts", paired=True, label=label, **about)
+
+
+def _clock(baseline: str, metric: str, **about: Any) -> Comparison:
+    margin = walker.MARGIN / 5
+    return Comparison("time_aware_200", baseline, metric, margin, needs="timeouts", **about)
+
+
+WALKER, LONG = "Walker2d return", "Walker2d return over 1000 steps"
+COMPARISONS = [
+    _pair("", "score", 1000, "Bootstrapping timeouts, limit 1000", unit=WALKER, main=True),
+    _pair("", "curve_mean", 1000),
+    _pair("_200", "eval_1000", 1000, "Bootstrapping timeouts, limit 200", unit=LONG, main=True),
+    _pair("_200", "eval_200", 200),
+    _pair("_200", "score", 200),
+    _pair("_200", "curve_mean", 200),
+    _pair("_100", "eval_1000", 1000, "Bootstrapping timeouts, limit 100", unit=LONG),
+    _pair("_100", "eval_100", 100),
+    _pair("_100", "curve_mean", 100),
+    _pair("_1000", "eval_1000", 1000, "Bootstrapping at limit 1000, half the training", unit=LONG),
+    _pair("_1000", "curve_mean", 1000),
+    _pair("_cheetah", "score", 1000, "Bootstrapping on HalfCheetah", unit="HalfCheetah return"),
+    _pair("_cheetah", "curve_mean", 1000),
+    _clock(
+        "terminal_200", "eval_200",
+        label="Observing the time left, limit 200", unit="Walker2d return over 200 steps",
+    ),
+    _clock("terminal_200", "curve_mean"),
+    _clock("bootstrap_200", "eval_200"),
+    _clock("bootstrap_200", "curve_mean"),
+]  # fmt: skip
+ADVICE = Advice(
+    "Timeouts",
+    "Many episodes end at a limit that is not part of the task",
+    "Bootstrap from the true last observation",
+)
 
 USUAL = {"bootstrap": plots.RIGHT, "terminal": plots.FAULTY}
 SHORT = {"bootstrap_200": plots.RIGHT, "terminal_200": plots.FAULTY}
@@ -39,18 +109,18 @@ def learned_constant_value(gamma: float, lam: float, limit: int, bootstrap: bool
     return float(ppo.train(config)[0].curve.value_mean.iloc[-1])
 
 
-def _setting(results: Results, colors: Colors) -> str:
+def setting(results: Results, colors: Colors) -> str:
     limit = results.config(next(iter(colors)))["time_limit"]
     return f"{env_name(results, colors)}, " + (f"limit {limit}" if limit else "usual limit")
 
 
 def _learning(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"Timeouts bootstrapped or treated as terminal: {_setting(results, colors)}"
+    title = f"Timeouts bootstrapped or treated as terminal: {setting(results, colors)}"
     return figures.learning(results, colors, title)
 
 
 def _critic(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"What a timeout does to the critic: {_setting(results, colors)}"
+    title = f"What a timeout does to the critic: {setting(results, colors)}"
     return figures.diagnostics(results, colors, title, CRITIC)
 
 
@@ -66,7 +136,7 @@ def evaluation(results: Results, colors: Colors) -> plots.Sheet:
         f"{figures.seed_count(results, colors)} Each final policy plays {config['eval_episodes']} "
         f"episodes with sampled actions. {figures.DOTS} Grey lines join the two runs of a seed."
     )
-    title = f"Final policies on short and long episodes: trained on {_setting(results, colors)}"
+    title = f"Final policies on short and long episodes: trained on {setting(results, colors)}"
     figure, axes = plots.sheet(title, note, (1, max(1, len(config["eval_limits"]))))
     for ax, limit in zip(axes, config["eval_limits"], strict=False):
         pairs = pd.concat([results.scores(arm, f"eval_{limit}") for arm in colors], axis=1)
@@ -108,59 +178,16 @@ def sweep(results: Results, colors: Colors) -> plots.Sheet:
 
 @of_arms(TIME_AWARE, beside=SHORT)
 def time_aware(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"Telling the agent how much time is left: {_setting(results, colors)}"
+    title = f"Telling the agent how much time is left: {setting(results, colors)}"
     return figures.learning(results, colors, title, "eval_200")
-
-
-def _short(bootstrap: bool) -> Arm:
-    return walker.arm(
-        10, quick_steps=98_304, bootstrap_timeouts=bootstrap,
-        time_limit=200, total_steps=500_000, eval_limits=(200, 1000),
-    )  # fmt: skip
 
 
 STUDY = Study(
     name="timeouts",
-    arms={
-        "bootstrap": walker.arm(20),
-        "terminal": walker.arm(20, bootstrap_timeouts=False),
-        "bootstrap_200": _short(True),
-        "terminal_200": _short(False),
-        "bootstrap_100": _short(True).but(time_limit=100, eval_limits=(100, 1000)),
-        "terminal_100": _short(False).but(time_limit=100, eval_limits=(100, 1000)),
-        "bootstrap_1000": _short(True).but(time_limit=1000, eval_limits=(1000,)),
-        "terminal_1000": _short(False).but(time_limit=1000, eval_limits=(1000,)),
-        "time_aware_200": _short(False).but(observe_time=True, eval_limits=(200,)),
-        "bootstrap_cheetah": walker.cheetah_arm(),
-        "terminal_cheetah": walker.cheetah_arm(bootstrap_timeouts=False),
-    },
-    comparisons=[
-        *(
-            Comparison(
-                f"bootstrap{pair}", f"terminal{pair}", metric, margin, main, needs="timeouts"
-            )
-            for pair, metric, margin, main in [
-                ("", "score", walker.MARGIN, True),
-                ("", "curve_mean", walker.MARGIN, False),
-                ("_200", "eval_1000", walker.MARGIN, True),
-                ("_200", "eval_200", walker.MARGIN / 5, False),
-                ("_200", "score", walker.MARGIN / 5, False),
-                ("_200", "curve_mean", walker.MARGIN / 5, False),
-                ("_100", "eval_1000", walker.MARGIN, False),
-                ("_100", "eval_100", walker.MARGIN / 10, False),
-                ("_100", "curve_mean", walker.MARGIN / 10, False),
-                ("_1000", "eval_1000", walker.MARGIN, False),
-                ("_1000", "curve_mean", walker.MARGIN, False),
-                ("_cheetah", "score", walker.MARGIN, False),
-                ("_cheetah", "curve_mean", walker.MARGIN, False),
-            ]
-        ),
-        *(
-            Comparison("time_aware_200", baseline, metric, walker.MARGIN / 5, needs="timeouts")
-            for baseline in ["terminal_200", "bootstrap_200"]
-            for metric in ["eval_200", "curve_mean"]
-        ),
-    ],
+    arms=ARMS,
+    comparisons=COMPARISONS,
+    advice=ADVICE,
+    telling=[Series("timeout_advantage"), Series("explained_variance")],
     quick_arms=list(SHORT),
     figures={
         "learning": learning,

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+from rl_details.experiments.study import Arm, Size
 from rl_details.learners import a2c, ppo
-from rl_details.studies.study import Arm, Size
 
 BASE = ppo.Config(env_id="Walker2d-v4", total_steps=1_000_000)
 MARGIN = 200.0  # in return on 1000-step episodes: a third of the usual spread between seeds
@@ -29,9 +29,10 @@ RLPYT: dict[str, Any] = {
 SMOKE = {"total_steps": 1024, "eval_episodes": 2}
 
 
-def arm(seeds: int, quick_steps: int = 65_536, **changes: Any) -> Arm:
+def arm(seeds: int, quick_steps: int = 65_536, stage: int = 0, **changes: Any) -> Arm:
     smoke = Size(2, SMOKE | {"rollout_steps": 128, "minibatches": 4})
-    return Arm(replace(BASE, **changes), seeds, Size(4, {"stop_after": quick_steps}), smoke)
+    quick = Size(4, {"stop_after": quick_steps})
+    return Arm(replace(BASE, **changes), seeds, quick, smoke, stage=stage)
 
 
 def a2c_arm(**changes: Any) -> Arm:

@@ -1,5 +1,7 @@
 """From a study and a user's parameters to the runs that they mean."""
 
+import os
+import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,17 +10,20 @@ from typing import Annotated, Any
 import pydantic
 
 from rl_details.envs.registry import make_one
-from rl_details.learners.base import Config, Count
-from rl_details.plots import Sheet
+from rl_details.experiments import notebook, parameters
+from rl_details.experiments.study import PROFILES, Arm, Study
+from rl_details.experiments.tabulate import analysed, tabulate
+from rl_details.learners.base import Config, Count, NonNegative
+from rl_details.present.plots import Sheet
+from rl_details.results import Results
+from rl_details.runs import identity
 from rl_details.runs.execute import find_or_train
-from rl_details.runs.paths import cache_folder, published_data
+from rl_details.runs.paths import cache_folder, notebooks, published_data
 from rl_details.runs.plan import largest_stack
-from rl_details.studies import parameters
-from rl_details.studies.results import Results
-from rl_details.studies.study import PROFILES, Arm, Study
 
 OPTIONS: dict[str, Any] = {
     "seeds": Annotated[int, pydantic.Field(ge=1, le=10_000)] | None,
+    "margin": NonNegative | None,
     "workers": Count | None,
     "scheduler": str | None,
     "runs": str | Path | None,
@@ -34,8 +39,9 @@ class Experiment:
 
     study: Study
     profile: str
-    arms: Mapping[str, tuple[Config, int]]  # with the number of seeds
+    arms: Mapping[str, tuple[Config, range]]  # with their seeds
     changes: Mapping[str, Any]
+    margin: float | None = None
     workers: int | None = None
     scheduler: str | None = None
     runs: str | Path | None = None
@@ -43,37 +49,65 @@ class Experiment:
 
     def __repr__(self) -> str:
         changes = "".join(f", {name}={value!r}" for name, value in self.changes.items())
-        return f"{self.study.name}: {len(self.arms)} arms, profile={self.profile!r}{changes}"
+        return f"{self.study.name}: profile={self.profile!r}{changes}"
 
     def requests(self) -> list[tuple[Config, range]]:
         """Each arm's config, with its data built, and its seeds."""
         cache = cache_folder(self.runs)
-        return [(self.study.prepare(config, cache), range(n)) for config, n in self.arms.values()]
+        return [(self.study.prepare(config, cache), seeds) for config, seeds in self.arms.values()]
+
+    def check(self) -> None:
+        """Raise whatever would stop `results` before it trains."""
+        if self.profile == "published":
+            self._published()
+        else:
+            for config, _ in self.requests():
+                config.check()
 
     def results(self) -> Results:
         """Load or train. With ``out``, the tables and figures are also written there."""
-        study, stored = self.study, published_data() / self.study.name
-        if self.profile == "published":
-            results = Results.load(stored).only(list(self.arms))
-            if not results.arms:
-                raise ValueError(
-                    f"No runs of {', '.join(self.arms)} are published. Train them with the "
-                    "profile 'quick' or 'full'."
-                )
-        else:
-            requests = self.requests()
-            runs = find_or_train(
-                requests, runs=self.runs, workers=self.workers, scheduler=self.scheduler
-            )
-            configs = (config for config, _ in requests)
-            arms = dict(zip(self.arms, zip(configs, runs, strict=True), strict=True))
-            results = Results.from_runs(study, self.profile, arms, self.changes)
-            if self.profile != "smoke" and stored.exists():
-                results = results.beside(Results.load(stored))
-        if self.out:
-            results.save(Path(self.out) / "data" / study.name)
-            save_figures(study, results, Path(self.out))
+        with notebook.brief_errors():
+            results = self._published() if self.profile == "published" else self._trained()
+            if out := checked_out(self.out):
+                results.save(out / "data" / self.study.name)
+                save_figures(self.study, results, out)
         return results
+
+    def _published(self) -> Results:
+        stored = load_published(self.study)
+        if not stored or not set(stored.arms) & set(self.arms):
+            raise ValueError(
+                f"No runs of {', '.join(self.arms)} are published. Train them with the "
+                "profile 'quick' or 'full'."
+            )
+        if self.margin is not None:
+            manifest = stored.manifest | {"changes": {"margin": self.margin}}
+            chosen = replace(stored, manifest=manifest).only(list(self.arms))
+            return analysed(self.study, chosen, self.margin)
+        return stored.only(list(self.arms))
+
+    def _trained(self) -> Results:
+        requests = self.requests()
+        runs = find_or_train(
+            requests, runs=self.runs, workers=self.workers, scheduler=self.scheduler
+        )
+        configs = (config for config, _ in requests)
+        arms = dict(zip(self.arms, zip(configs, runs, strict=True), strict=True))
+        results = tabulate(self.study, self.profile, arms, self.changes)
+        results = analysed(self.study, results, self.margin)
+        if self.profile != "smoke" and (stored := load_published(self.study)):
+            return results.beside(stored, self.study.telling)
+        return results
+
+
+def load_published(study: Study) -> Results | None:
+    """A study's published runs, if it has any, with each config's newer fields filled in."""
+    if not (folder := published_data() / study.name).exists():
+        return None
+    results = Results.load(folder)
+    for name, about in results.manifest["arms"].items():
+        about["config"] = identity.completed(about["config"], study.arms[name].config)
+    return results
 
 
 def save_figures(study: Study, results: Results, folder: Path) -> None:
@@ -92,7 +126,25 @@ def valid_names(study: Study) -> list[str]:
 
 def from_notebook(study: Study, namespace: Mapping[str, Any]) -> Experiment:
     """The experiment that a notebook's parameters describe; pass ``globals()``."""
-    return choose(study, **parameters.from_notebook(namespace, valid_names(study)))
+    with notebook.brief_errors():
+        chosen = choose(study, **notebook.parameters(namespace, valid_names(study)))
+        chosen.check()
+    return chosen
+
+
+def checked_out(out: str | Path | None) -> Path | None:
+    """A folder for results, which can be written to and holds nothing that is published."""
+    if not out:
+        return None
+    folder = Path(out).expanduser().resolve()
+    if folder in (published_data().parent, notebooks()) or folder.is_relative_to(published_data()):
+        raise ValueError(f"{folder} holds published files, which only `make publish` changes")
+    existing = next(path for path in [folder, *folder.parents] if os.access(path, os.F_OK))
+    try:
+        tempfile.TemporaryFile(dir=existing).close()
+    except OSError as error:
+        raise ValueError(f"Cannot write to out={folder}: {error.strerror}") from None
+    return folder
 
 
 def choose(study: Study, /, **given: Any) -> Experiment:
@@ -106,8 +158,7 @@ def choose(study: Study, /, **given: Any) -> Experiment:
         name: parameters.typed(name, given.pop(name, None), hint) for name, hint in OPTIONS.items()
     }
     seeds = options.pop("seeds")
-    if options["out"] and Path(options["out"]).resolve() == published_data().parent:
-        raise ValueError("out names the published figures, which only `make publish` changes")
+    checked_out(options["out"])
     given = {name: v for name, v in given.items() if v is not None or name not in UNSET_IF_NONE}
 
     def chosen() -> dict[str, Arm]:
@@ -128,14 +179,14 @@ def choose(study: Study, /, **given: Any) -> Experiment:
     for name, arm in chosen().items():
         size = {"quick": arm.quick, "smoke": arm.smoke}.get(profile)
         config = _apply(arm, size.changes if size else {}, given)
-        arms[name] = config, seeds or (size.seeds if size else arm.seeds)
+        arms[name] = config, arm.seed_range(seeds or (size.seeds if size else None))
         if profile != "published":
             make_one(config.env_id).close()
             largest_stack(config, workers=1)
     changes = {name: _first_value(name, chosen(), given) for name in given}
-    return Experiment(
-        study, profile, arms, changes | ({"seeds": seeds} if seeds else {}), **options
-    )
+    sizes = {"seeds": seeds, "margin": options["margin"]}
+    changes |= {name: value for name, value in sizes.items() if value is not None}
+    return Experiment(study, profile, arms, changes, **options)
 
 
 def _settable(name: str, arm: Arm) -> bool:

@@ -8,10 +8,11 @@ from typing import Any
 
 import papermill
 
-from rl_details.runs.paths import cache_folder, published_data
-from rl_details.studies import experiment, kernel, parameters, report
-from rl_details.studies.catalog import STUDIES, notebooks
-from rl_details.studies.study import PROFILES
+from rl_details.experiments import experiment, parameters
+from rl_details.experiments.study import PROFILES
+from rl_details.publishing import kernel, report
+from rl_details.runs.paths import cache_folder
+from rl_details.studies.catalog import STUDIES, notebooks, presented
 
 
 def reproduce(
@@ -26,9 +27,8 @@ def reproduce(
 ) -> Path:
     """Check every parameter, run the notebooks into ``out``, and return the report's path."""
     parameters.known("profile", profile, PROFILES)
-    folder = Path(out or f"figures/{profile}").expanduser().resolve()
-    if folder in (published_data().parent, notebooks()["overview"].parent):
-        raise ValueError(f"{folder} holds published files, which only `make publish` changes")
+    folder = experiment.checked_out(out or f"figures/{profile}")
+    assert folder is not None
     shared: dict[str, Any] = {
         "profile": profile,
         "out": str(folder),
@@ -38,9 +38,7 @@ def reproduce(
         shared[name] = parameters.typed(name, value, experiment.OPTIONS[name])
     jobs = _jobs(study, parameters.names(arms or ""), dict(settings or {}), shared)
     for name in jobs.keys() & STUDIES.keys():
-        if (chosen := experiment.choose(STUDIES[name], **jobs[name])).profile != "published":
-            for config, _ in chosen.requests():
-                config.check()
+        experiment.choose(STUDIES[name], **jobs[name]).check()
 
     folder.mkdir(parents=True, exist_ok=True)
     for name in sorted(jobs, key=lambda name: name == "overview"):  # it sums up the others
@@ -70,8 +68,8 @@ def _jobs(
 ) -> dict[str, dict[str, Any]]:
     """The parameters of each notebook that is to run."""
     names = [parameters.known("study", study, notebooks())] if study else list(notebooks())
-    if settings and study not in STUDIES:
-        raise ValueError(f"SET needs a STUDY, one of: {', '.join(STUDIES)}")
+    if settings and study not in presented():
+        raise ValueError(f"SET needs a STUDY, one of: {', '.join(presented())}")
     for name in settings.keys() & {"arms", *shared}:
         raise ValueError(f"Give {name} as {name.upper()}= (or --{name}), not in SET")
     if not arms:

@@ -5,10 +5,10 @@ from functools import wraps
 
 from matplotlib.axes import Axes
 
-from rl_details import plots
-from rl_details.plots import Sheet
-from rl_details.studies import prose
-from rl_details.studies.results import Results
+from rl_details.present import plots, prose
+from rl_details.present.plots import Sheet
+from rl_details.results import Results
+from rl_details.results.agreement import published_range
 
 Colors = Mapping[str, str]
 Groups = Mapping[str, Colors]
@@ -46,8 +46,7 @@ def of_arms(
         @wraps(draw)
         def figure(results: Results) -> Sheet | prose.Text:
             if not set(own) & set(results.arms):
-                names = ", ".join(f"`{arm}`" for arm in own)
-                return prose.Text(f"*These results lack this figure's arms: {names}.*")
+                return prose.how_to_run(results, colors)
             with plots.style():
                 return draw(results, {arm: colors[arm] for arm in colors if arm in results.arms})
 
@@ -84,7 +83,7 @@ def curves_panel(
     for arm, color in colors.items():
         plots.curves(ax, results.series(arm, series), color, arm, seeds=seeds)
         if seeds and results.published and arm in results.published.arms:
-            ax.plot(prose.published_range(results, arm, series), ":", color=color, linewidth=1.1)
+            ax.plot(published_range(results, arm, series), ":", color=color, linewidth=1.1)
     plots.step_axis(ax, "Gradient steps" if series == "loss" else "Environment steps")
     ax.set_ylabel(LABELS[series])
     plots.say_if_empty(ax, "No episode timed out" if "timeout" in series else "Nothing to show")
@@ -104,6 +103,8 @@ def scores_panel(
         plots.dots(ax, position, scores[arm], color)
     uneven = len(set(map(len, scores.values()))) > 1
     names = [arm + f"\n{len(own)} seeds" * uneven for arm, own in scores.items()]
+    if len(colors) > 3 and max(map(len, colors)) > 12:  # long names take a line a word
+        names = [name.replace("_", "\n") for name in names]
     ax.set_xticks(range(len(colors)), names)
     ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=label)
     ax.grid(axis="x", visible=False)
@@ -112,7 +113,7 @@ def scores_panel(
 def learning(results: Results, colors: Colors, title: str, metric: str = "score") -> Sheet:
     """Learning curves beside every seed's score."""
     note = f"{curves_note(results, colors)} {DOTS}"
-    names = max(1, len(colors) * max(map(len, colors)) / 30)  # room for the arms' names
+    names = min(1.6, max(1, len(colors) * max(map(len, colors)) / 30))  # room for the arms' names
     figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, width_ratios=[2.2, names])
     offline = "loss" in results.curves
     curves_panel(left, results, colors, "loss" if offline else "episode_return")

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from rl_details import plots, stats
+from rl_details import stats
+from rl_details.experiments.study import Study
+from rl_details.experiments.tabulate import analysed, tabulate
 from rl_details.learners.base import Config, checked_seeds
+from rl_details.present import figures, plots, prose
+from rl_details.results import Results
+from rl_details.results.comparisons import Comparison
 from rl_details.runs.execute import find_or_train
-from rl_details.studies import figures, prose
-from rl_details.studies.results import Results
-from rl_details.studies.study import Comparison, Study
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,6 +73,7 @@ def compare(
     found = find_or_train(
         [(first, seeds), (second, seeds)], runs=runs, workers=workers, scheduler=scheduler
     )
-    question = Comparison(arm, baseline, "score", margin, True, first.higher_is_better)
+    question = Comparison(arm, baseline, "score", margin, True, first.higher_is_better, paired=True)
     trained = {arm: (first, found[0]), baseline: (second, found[1])}
-    return Answer(Results.from_runs(Study("own", {}, [question], []), "full", trained, {}))
+    study = Study("own", {}, [question], [])
+    return Answer(analysed(study, tabulate(study, "full", trained, {})))

@@ -70,7 +70,7 @@ def sheet(
     """A titled row or grid of panels, over a note that says what the marks mean."""
     figure = Sheet(figsize=(10.5, height * shape[0] + 0.6), layout="constrained")
     figure.suptitle(title, x=0.005, ha="left", fontsize=13, fontweight="bold")
-    figure.supxlabel(textwrap.fill(note, 165), x=0.005, ha="left", fontsize=8.5, color="#555555")
+    figure.supxlabel(textwrap.fill(note, 150), x=0.005, ha="left", fontsize=8.5, color="#555555")
     return figure, list(figure.subplots(*shape, squeeze=False, **grid).flat)
 
 

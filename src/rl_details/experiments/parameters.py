@@ -1,9 +1,8 @@
 """Reading what a user typed: in a notebook, after ``papermill -p``, or in ``SET=``."""
 
-import ast
 import difflib
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, get_type_hints
 
@@ -74,20 +73,3 @@ def assignments(text: str) -> dict[str, str]:
         quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
         found[name], text = value[1:-1] if quoted else value, text[match.end() :]
     return found
-
-
-def from_notebook(namespace: Mapping[str, Any], valid: Collection[str]) -> dict[str, Any]:
-    """What a notebook's parameters cell assigned, and the cell that papermill adds after it.
-
-    The names come from the cells' own source, so that a misspelt one is seen. Both cells begin
-    with ``# Parameters``. Where the kernel keeps no history, the valid names are taken.
-    """
-    assigned: list[str] = []
-    for source in reversed(namespace.get("In", [])):
-        if source.startswith("# Parameters"):
-            statements = [s for s in ast.parse(source).body if isinstance(s, ast.Assign)]
-            targets = [node for s in statements for t in s.targets for node in ast.walk(t)]
-            assigned += [node.id for node in targets if isinstance(node, ast.Name)]
-            if not source.startswith("# Parameters\n"):  # the notebook's own says more
-                break
-    return {name: namespace[name] for name in assigned or valid if name in namespace}

@@ -12,9 +12,17 @@ import numpy as np
 import pandas as pd
 
 from rl_details import stats
-from rl_details.studies.results import Results
+from rl_details.results import Results
+from rl_details.results.agreement import INSIDE, agreement
 
-METRICS = {"score": "score", "curve_mean": "mean over the whole curve", "final_loss": "final loss"}
+METRICS = {
+    "curve_mean": "mean over the whole curve",
+    "final_loss": "final loss",
+    "episode_length": "episode length",
+    "reward_per_step": "reward per step",
+    "last_third": "return in the last third",
+    "low_miss": "miss of the lower targets",
+}
 
 
 class Text(str):
@@ -60,7 +68,8 @@ def source(function: Callable[..., Any]) -> Text:
 
 
 def metric_name(metric: str) -> str:
-    return METRICS.get(metric) or re.sub(r"eval_(\d+)", r"return on \1-step episodes", metric)
+    name = re.sub(r"eval_(\d+)", r"return on \1-step episodes", METRICS.get(metric, metric))
+    return re.sub(r"steps_to_(\d+)", r"steps to a return of \1", name)
 
 
 def gap(row: pd.Series) -> str:
@@ -69,36 +78,109 @@ def gap(row: pd.Series) -> str:
     return number(row.difference, "+") + interval
 
 
-def finding(results: Results, arm: str, baseline: str, metric: str = "score") -> Text:
+def seed_counts(row: pd.Series) -> str:
+    """The arm's seeds, and the baseline's if it has another number."""
+    same = row.seeds == row.baseline_seeds
+    return f"{row.seeds}" if same else f"{row.seeds} against {row.baseline_seeds}"
+
+
+def verdict(row: pd.Series) -> str:
+    """With Holm's p-value beside a main result that does not survive that correction."""
+    if row.verdict in ("better", "worse") and row.p_corrected >= stats.ALPHA:
+        return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:.2f})"
+    return str(row.verdict)
+
+
+def _from_seed(row: pd.Series) -> str:
+    return f", from seed {row.first_seed} on" if row.first_seed else ""
+
+
+def finding(
+    results: Results, arm: str, baseline: str, metric: str = "score", first_seed: int = 0
+) -> Text:
     """What one comparison's interval supports, and no more."""
-    row = results.comparison(arm, baseline, metric)
+    row = results.comparison(arm, baseline, metric, first_seed)
     names = f"`{arm}` against `{baseline}`, {metric_name(metric)}"
     if row is None:
         return Text(f"{names}: not part of this run.")
     if np.isnan(row.difference):
         return Text(f"{names}: {row.note}, so there is no interval.")
     opening = (
-        f"{names}: {number(row.arm_mean)} against {number(row.baseline_mean)}, "
+        f"{names}{_from_seed(row)}: {number(row.arm_mean)} against {number(row.baseline_mean)}, "
         f"a difference of **{number(row.difference, '+')}**"
     )
     if np.isnan(row.low):
         return Text(f"{opening}; {row.note}.")
-    interval = f"95% interval {number(row.low)} to {number(row.high)}, {row.seeds} paired seeds"
+    seeds = f"{seed_counts(row)} {'paired seeds' if row.method == 'paired' else 'seeds'}"
+    interval = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
+    if row.kind == "exploratory":
+        interval += ", exploratory"
     if row.verdict == "equivalent":
-        verdict = f"They are **equivalent**, to within the margin of ±{row.margin:g}."
+        judged = (
+            f"They are **equivalent**, to within the margin of ±{float(f'{row.margin:.3g}'):g}."
+        )
     elif row.verdict != "inconclusive":
-        verdict = f"`{arm}` is **{row.verdict}**."
-    elif row.low > 0 or row.high < 0:
-        verdict = "That is **inconclusive** once corrected for the study's other main comparisons."
+        judged = f"`{arm}` is {verdict(row).replace(row.verdict, f'**{row.verdict}**', 1)}."
+    elif row.low > 0 or row.high < 0:  # format 1 judged by the corrected p-value
+        judged = "That is **inconclusive** once corrected for the study's other main comparisons."
     else:
-        verdict = "That is **inconclusive**: it rules out only differences outside the interval."
-    return Text(f"{opening} ({interval}). {verdict}" + f" Note: {row.note}." * bool(row.note))
+        judged = "That is **inconclusive**: it rules out only differences outside the interval."
+    return Text(f"{opening} ({interval}). {judged}" + f" Note: {row.note}." * bool(row.note))
 
 
-def findings(results: Results, *comparisons: Sequence[str]) -> Text:
+def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
     """`finding` for each of those comparisons that this run holds."""
     held = [finding(results, *c) for c in comparisons if results.comparison(*c) is not None]
-    return paragraphs(*held) or Text("*These results lack the arms for these comparisons.*")
+    return paragraphs(*held) or Text("*These runs hold no pair of arms to compare here.*")
+
+
+def how_to_run(results: Results, arms: Collection[str]) -> Text:
+    """The line that stands in for whatever needs arms that did not run."""
+    names = ", ".join(f'"{arm}"' for arm in arms)
+    profile = ' and `profile = "quick"`' if results.manifest.get("profile") == "published" else ""
+    return Text(
+        f"*These arms did not run. To run them, set `arms = [{names}]`{profile} in the parameters, "
+        "and unset any setting that they vary.*"
+    )
+
+
+class Section(list[Any]):
+    """Texts and figures that a notebook shows one under another."""
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(*self)
+
+
+def section(
+    results: Results,
+    arms: Collection[str],
+    *parts: Any,
+    beside: Collection[str] = (),
+    reading: str = "",
+) -> Section:
+    """The parts or, if none of ``arms`` ran, one line that says how to run them.
+
+    Arms that only stand ``beside`` the others do not count. A typed ``reading`` of the published
+    runs is shown with those alone.
+    """
+    if not (set(arms) - set(beside)) & set(results.arms):
+        return Section([how_to_run(results, list(dict.fromkeys([*beside, *arms])))])
+    published = results.manifest["profile"] == "published" and set(arms) <= set(results.arms)
+    shown = Section()
+    for part in [*parts, reading if published else ""]:
+        if not isinstance(part, str):
+            shown.append(part)
+        elif part:
+            shown.append(part if isinstance(part, Text) else Text(inspect.cleandoc(part)))
+    return shown
+
+
+def task(results: Results, arms: Collection[str] = ()) -> str:
+    """The environments of these arms, as far as they ran."""
+    held = [arm for arm in arms or results.arms if arm in results.arms]
+    return " and ".join(dict.fromkeys(literal(results.config(arm)["env_id"]) for arm in held))
 
 
 def arms_table(results: Results, arms: Collection[str] = (), metric: str = "score") -> Text:
@@ -114,17 +196,19 @@ def arms_table(results: Results, arms: Collection[str] = (), metric: str = "scor
 
 def comparisons_table(results: Results, arms: Sequence[str] = ()) -> Text:
     rows = results.comparisons
+    if (rows := rows[rows.arm.isin(arms)] if arms else rows).empty:
+        return Text("*These runs hold no pair of arms to compare.*")
     return table(
         ["Comparison", "Metric", "Seeds", "Difference [95%]", "P(better)", "Kind", "Verdict"],
         (
             [
                 f"`{row.arm}` − `{row.baseline}`",
-                *[metric_name(row.metric), row.seeds, gap(row)],
+                *[metric_name(row.metric) + _from_seed(row), seed_counts(row), gap(row)],
                 f"{row.probability_of_improvement:.2f}".replace("nan", "none"),
                 row.kind,
-                row.verdict + f" ({row.note})" * bool(row.note),
+                verdict(row) + f" ({row.note})" * bool(row.note),
             ]
-            for _, row in (rows[rows.arm.isin(arms)] if arms else rows).iterrows()
+            for _, row in rows.iterrows()
         ),
     )
 
@@ -162,31 +246,17 @@ def provenance(results: Results) -> Text:
     )
 
 
-def published_range(results: Results, arm: str, series: str) -> pd.DataFrame:
-    """Where 95% of means of this many published seeds fall, at each step that was rerun."""
-    assert results.published is not None
-    fresh = results.series(arm, series)
-    stored = results.published.series(arm, series).reindex(fresh.index).dropna(how="all")
-    draws = np.random.default_rng(0).integers(stored.shape[1], size=(2000, fresh.shape[1]))
-    means = np.ma.masked_invalid(stored.to_numpy()[:, draws]).mean(axis=2).filled(np.nan)
-    spread = pd.DataFrame(means, stored.index)
-    return pd.DataFrame(
-        {"low": spread.quantile(0.025, axis=1), "high": spread.quantile(0.975, axis=1)}
-    )
-
-
 def _agreement(results: Results, arm: str) -> str:
-    assert results.published is not None
-    series = "episode_return" if "episode_return" in results.curves else "loss"
-    fresh, band = results.series(arm, series), published_range(results, arm, series)
-    if band.empty:
-        return f"`{arm}` stopped before the first published point."
-    fresh = fresh.loc[band.index]
-    if fresh.equals(results.published.series(arm, series).reindex_like(fresh)):
+    found = agreement(results, arm)
+    if found.identical:
         return f"`{arm}` **agrees** with the published runs of the same seeds, digit for digit."
-    mean = fresh.mean(axis=1)
-    inside = mean.between(band.low, band.high)[mean.notna()].mean()
-    return (
-        f"`{arm}` **{'agrees' if inside >= 0.7 else 'does not agree'}** with the published runs: "
-        f"{inside:.0%} of its mean curve is inside their range, and 70% counts as agreement."
+    if np.isnan(found.inside):
+        return f"`{arm}` has no point to compare with the published runs."
+    line = (
+        f"`{arm}` **{'agrees' if found.agrees else 'does not agree'}** with the published runs: "
+        f"{found.inside:.0%} of its mean curve is inside their range ({INSIDE:.0%} is needed)"
     )
+    if names := found.differing or found.judged:
+        listed = " and ".join(f"`{name}`" for name in names)
+        line += f", and it {'differs from' if found.differing else 'is like'} them in {listed}"
+    return line + "."

@@ -5,8 +5,10 @@ from collections.abc import Callable
 
 import pandas as pd
 
+from rl_details.experiments.experiment import load_published
+from rl_details.present import prose
 from rl_details.runs.paths import published_data
-from rl_details.studies import overview, prose
+from rl_details.studies import overview
 from rl_details.studies.catalog import STUDIES, notebooks
 from rl_details.studies.overview import Everything
 
@@ -14,30 +16,31 @@ GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.S)
 
 
 def headlines(everything: Everything) -> prose.Text:
-    """The main comparisons."""
+    """The main comparisons, and those that stand beside one."""
     rows = []
     for study, detail, row in overview.rows(everything):
-        if row.kind == "main":
+        if detail.main or detail.headline:
             link = f"[{detail.label}](notebooks/{notebooks()[study].name})"
-            rows.append([link, overview.effect(detail, row), row.seeds, row.verdict])
+            verdict = prose.verdict(row) + ("" if detail.main else " (exploratory)")
+            rows.append([link, overview.effect(detail, row), overview.seeds(row), verdict])
     header = ["Detail", "With it, minus without [95% interval]", "Seeds", "Verdict"]
     return prose.table(header, rows)
 
 
-def costs(everything: Everything) -> prose.Text:
+def costs(_: Everything) -> prose.Text:
     """What each study's runs took. A run that two studies share counts in both."""
-    rows, missing = [], []
-    for name, results in everything.items():
-        arms = results.manifest["arms"].values()
-        minutes = sum(arm["cpu_seconds"] for arm in arms) / 60
-        each = (cpu for arm in arms for cpu in re.split(r"(?<=\)), ", arm["cpu"]))
-        cpus = "; ".join(dict.fromkeys(each))
-        rows.append([f"`{name}`", len(arms), len(results.summary), f"{minutes:.0f}", cpus])
-        missing += [f"`{arm}`" for arm in STUDIES[name].arms if arm not in results.arms]
-    return prose.paragraphs(
-        prose.table(["Study", "Arms", "Runs", "CPU minutes", "Processor"], rows),
-        f"Defined, but without published runs: {', '.join(missing)}." * bool(missing),
-    )
+    rows = []
+    for name, study in STUDIES.items():
+        results = load_published(study)
+        arms = results.manifest["arms"] if results else {}
+        minutes = sum(arm["cpu_seconds"] for arm in arms.values()) / 60
+        cpus = dict.fromkeys(cpu for arm in arms if results for cpu in results.processors(arm))
+        runs = sum(arm["seeds"] for arm in arms.values())
+        planned = sum(arm.seeds for arm in study.arms.values())
+        counts = [f"{len(arms)} of {len(study.arms)}", f"{runs} of {planned}"]
+        rows.append([f"`{name}`", *counts, f"{minutes:.0f}", "; ".join(cpus)])
+    header = ["Study", "Arms published", "Runs published", "CPU minutes", "Processor"]
+    return prose.table(header, rows)
 
 
 def scoreboard(_: Everything) -> prose.Text:

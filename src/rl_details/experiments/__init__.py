@@ -1,0 +1,1 @@
+"""What a study is, the parameters that change it, and questions of your own."""

@@ -1,0 +1,1 @@
+"""Running the notebooks, the report, and moving runs into `figures/` and the docs."""

@@ -1,0 +1,127 @@
+"""Training the seeds that the studies plan and `figures/data/` lacks, a block at a time.
+
+A finished block is a small folder of results under the run cache. It is written by the commit that
+trained it, and `make publish` merges it later, whatever has become of the code since.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import joblib
+
+from rl_details.experiments.study import Study
+from rl_details.experiments.tabulate import tabulate
+from rl_details.learners.base import Config
+from rl_details.results import Results
+from rl_details.runs import identity
+from rl_details.runs.cache import Run
+from rl_details.runs.execute import find_or_train
+from rl_details.runs.paths import checkout, published_data
+from rl_details.studies.catalog import STUDIES
+
+
+class Block(NamedTuple):
+    study: Study
+    arm: str
+    seeds: range
+
+    def __str__(self) -> str:
+        return f"{self.study.name}: {self.arm}, seeds {self.seeds[0]} to {self.seeds[-1]}"
+
+
+def finished_blocks(study: Study, cache: Path) -> list[Path]:
+    """Each arm's in the order of their seeds."""
+    return sorted((cache / "blocks" / study.name).glob("*-[0-9]*"))
+
+
+def seeds_held(study: Study, results: Results, arm: str) -> set[int]:
+    """None, if the study has changed the arm's settings since."""
+    if arm in results.arms and identity.matches(results.config(arm), study.arms[arm].config):
+        return set(results.scores(arm).index)
+    return set()
+
+
+def waiting(studies: Iterable[Study], cache: Path, data: Path, size: int) -> list[Block]:
+    """What is neither published nor finished: by stage, and within one a block of each arm."""
+    blocks = []
+    for study in studies:
+        folders = [data / study.name, *finished_blocks(study, cache)]
+        held = [Results.load(folder) for folder in folders if folder.exists()]
+        for name, arm in study.arms.items():
+            done = set().union(*(seeds_held(study, results, name) for results in held))
+            missing = [seed for seed in arm.seed_range() if seed not in done]
+            blocks += [Block(study, name, seeds) for seeds in _stretches(missing, size)]
+
+    def turn(block: Block) -> tuple[int, int]:
+        arm = block.study.arms[block.arm]
+        return arm.stage, block.seeds.start - arm.first_seed
+
+    return sorted(blocks, key=turn)
+
+
+def _stretches(seeds: list[int], size: int) -> Iterator[range]:
+    while seeds:
+        count = sum(seed == seeds[0] + i for i, seed in enumerate(seeds[:size]))
+        yield range(seeds[0], seeds[0] + count)
+        seeds = seeds[count:]
+
+
+def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) -> None:
+    """Write a finished block, whole or not at all."""
+    if not all(re.fullmatch("[0-9a-f]{40}", run.origin["commit"]) for run in runs):
+        raise ValueError(
+            f"{study.name}: {arm} was trained from code that was not committed. Commit, delete "
+            f"{cache / identity.key(config)}, and train it again."
+        )
+    first = runs[0].result.seed
+    folder = cache / "blocks" / study.name / f"{arm}-{first:05}"
+    partial = folder.with_name(f"{uuid.uuid4().hex}.partial")
+    tabulate(study, "published", {arm: (config, runs)}, {}).save(partial)
+    if first == study.arms[arm].first_seed:
+        study.attach(arm, runs, partial)
+    shutil.rmtree(folder, ignore_errors=True)
+    partial.rename(folder)
+
+
+def train(blocks: list[Block], cache: Path, workers: int) -> None:
+    """As many blocks at a time as there are workers."""
+    for start in range(0, len(blocks), workers):
+        turn = blocks[start : start + workers]
+        requests = [(b.study.prepare(b.study.arms[b.arm].config, cache), b.seeds) for b in turn]
+        found = find_or_train(requests, runs=cache, workers=workers)
+        for block, (config, _), runs in zip(turn, requests, found, strict=True):
+            store(block.study, block.arm, config, runs, cache)
+            print(f"Ready for `make publish`: {block}", flush=True)
+
+
+def start(studies: list[str], cache: Path, size: int, workers: int | None) -> int:
+    """Run the queue from a clean worktree of ``HEAD``, so that the checkout can be edited."""
+    if not (root := checkout()):
+        raise ValueError("The queue needs a checkout of the repository, not an installed package")
+    worktree = cache / "worktrees" / identity.git(root, "rev-parse", "HEAD")
+    if worktree.exists():
+        shutil.rmtree(worktree)
+    identity.git(root, "worktree", "add", "--quiet", "--force", "--detach", worktree, "HEAD")
+    arguments = [cache, published_data(), size, workers or joblib.cpu_count(), *studies]
+    command = [sys.executable, "-m", __name__, *map(str, arguments)]
+    try:
+        return subprocess.call(command, env=os.environ | {"PYTHONPATH": str(worktree / "src")})
+    finally:
+        identity.git(root, "worktree", "remove", "--force", worktree)
+
+
+def _in_worktree(cache: str, data: str, size: str, workers: str, *names: str) -> None:
+    blocks = waiting([STUDIES[name] for name in names], Path(cache), Path(data), int(size))
+    print(f"{len(blocks)} blocks to train, at commit {identity.commit()[:7]}.", flush=True)
+    train(blocks, Path(cache), int(workers))
+
+
+if __name__ == "__main__":
+    _in_worktree(*sys.argv[1:])

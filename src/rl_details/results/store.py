@@ -1,0 +1,137 @@
+"""A study's tables, and the plain files that hold them."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from io import StringIO
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+FORMAT_VERSION = 2
+
+
+class NewerFormatError(ValueError):
+    """Stored results that only a later release can read."""
+
+
+def check_format(about: dict[str, Any], path: Path, newest: int = FORMAT_VERSION) -> None:
+    if about["format_version"] > newest:
+        raise NewerFormatError(
+            f"{path} has format_version {about['format_version']}, and this release reads up to "
+            f"{newest}. Upgrade rl-details to open it."
+        )
+
+
+class Series(NamedTuple):
+    """A column of a table with several rows a run, and the column that orders those."""
+
+    name: str
+    table: str = "curves"
+    by: str = "step"
+
+
+@dataclass(frozen=True, repr=False)
+class Results:
+    """``summary``, ``curves``, ``comparisons`` and any tables of the study's own."""
+
+    manifest: dict[str, Any]
+    tables: dict[str, pd.DataFrame]
+    published: "Results | None" = None  # those published arms that these runs repeat
+    telling: Sequence[Series] = ()  # what they are judged by, beside the learning curve
+
+    def __repr__(self) -> str:
+        return f"<Results: {len(self.summary)} runs of {', '.join(self.arms)}>"
+
+    @property
+    def summary(self) -> pd.DataFrame:
+        return self.tables["summary"]
+
+    @property
+    def curves(self) -> pd.DataFrame:
+        return self.tables["curves"]
+
+    @property
+    def comparisons(self) -> pd.DataFrame:
+        return self.tables["comparisons"]
+
+    @property
+    def arms(self) -> list[str]:
+        return list(self.manifest["arms"])
+
+    def config(self, arm: str) -> dict[str, Any]:
+        return self.manifest["arms"][arm]["config"]
+
+    def scores(self, arm: str, metric: str = "score") -> pd.Series:
+        """A value per seed."""
+        return self.summary[self.summary.arm == arm].set_index("seed")[metric]
+
+    def processors(self, arm: str) -> list[str]:
+        return re.split(r", (?![^()]*\))", self.manifest["arms"][arm]["cpu"])
+
+    def series(self, arm: str, name: str, table: str = "curves", by: str = "step") -> pd.DataFrame:
+        """A row per step, a column per seed."""
+        rows = self.tables[table]
+        return rows[rows.arm == arm].pivot(index=by, columns="seed", values=name).astype(float)
+
+    def comparison(
+        self, arm: str, baseline: str, metric: str = "score", first_seed: int = 0
+    ) -> pd.Series | None:
+        rows = self.comparisons
+        rows = rows[(rows.arm == arm) & (rows.baseline == baseline) & (rows.metric == metric)]
+        rows = rows[rows.first_seed == first_seed]
+        return rows.iloc[0] if len(rows) else None
+
+    def only(self, arms: Sequence[str]) -> Self:
+        """These arms alone, as far as they are here."""
+        tables = dict(self.tables)
+        for column in ["arm", "baseline"]:
+            tables |= {name: t[t[column].isin(arms)] for name, t in tables.items() if column in t}
+        kept = {arm: self.manifest["arms"][arm] for arm in arms if arm in self.arms}
+        return replace(self, manifest=self.manifest | {"arms": kept}, tables=tables)
+
+    def beside(self, published: "Results", telling: Sequence[Series] = ()) -> Self:
+        """With the published arms whose settings are the same, however soon either stopped."""
+        whole = {"stop_after": None}
+        same = [
+            arm
+            for arm in self.arms
+            if arm in published.arms and self.config(arm) | whole == published.config(arm) | whole
+        ]
+        return replace(self, published=published.only(same) if same else None, telling=telling)
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in self.tables.items():
+            table.to_csv(folder / f"{name}.csv", index=False)
+        (folder / "manifest.json").write_text(json.dumps(self.manifest, indent=1) + "\n")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> Self:
+        path = Path(folder) / "manifest.json"
+        if not path.exists():
+            raise ValueError(f"No results are stored in {folder}: it has no manifest.json")
+        manifest = json.loads(path.read_text())
+        check_format(manifest, path)
+        tables = {file.stem: _read(file) for file in sorted(path.parent.glob("*.csv"))}
+        if manifest["format_version"] == 1:  # every comparison was paired, and on every seed
+            old = tables["comparisons"]
+            tables["comparisons"] = old.assign(
+                method="paired", first_seed=0, baseline_seeds=old.seeds
+            )
+        return cls(manifest, tables)
+
+
+def _read(source: Path | StringIO) -> pd.DataFrame:
+    text = dict.fromkeys(["arm", "baseline", "note"], str)
+    table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
+    return table.fillna({"note": ""})
+
+
+def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
+    """The table as it reads back. Five digits suit the long tables, at a third of the size."""
+    digits = {"summary": None, "comparisons": "%.9g"}.get(name, "%.5g")
+    return _read(StringIO(table.to_csv(index=False, float_format=digits)))
