@@ -31,7 +31,7 @@ def checkpoint_seconds():
     while training.steps < config.steps:
         training.advance()
     with tempfile.TemporaryDirectory() as cache:
-        entry = Entry(Path(cache), config)
+        (entry,) = Entry.each(Path(cache), [config])
         entry.folder.mkdir()
         start = time.perf_counter()
         entry.save_checkpoint(seeds, training.steps, pickle.loads(pickle.dumps(training.state())))

@@ -135,12 +135,16 @@ def init(folder: Annotated[Path, Argument(help="Where to put them.")]) -> None:
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(context: typer.Context) -> None:
-    """Start JupyterLab on this environment's kernel. Further arguments go to JupyterLab."""
+    """Open the overview in JupyterLab, on our kernel. Further arguments go to JupyterLab."""
     _set_up_for_studies("lab")
     from rl_details.publishing.kernel import use_our_kernel
 
     use_our_kernel()
-    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *context.args])
+    arguments = list(context.args)
+    for overview in Path().glob("notebooks/00_overview.ipynb"):
+        if not any("default_url" in argument for argument in arguments):
+            arguments.append(f"--LabApp.default_url=/lab/tree/{overview}")
+    os.execv(sys.executable, [sys.executable, "-m", "jupyterlab", *arguments])
 
 
 @app.command()

@@ -1,10 +1,13 @@
+from dataclasses import replace
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
-from rl_details.envs import cartpole, tasks
+from rl_details.envs import cartpole, lean_mujoco, tasks
+from rl_details.envs.generic import GymnasiumEnvs
 from rl_details.envs.locomotion import TASKS
-from rl_details.envs.registry import make_envs
+from rl_details.envs.registry import STOCK, make_envs, make_from_random_seeds
 
 
 def random_actions(envs, rng):
@@ -33,7 +36,7 @@ def test_every_step_equals_gymnasiums(env_id):
             assert (step.terminated[i], step.truncated[i]) == (terminated, truncated)
             if terminated or truncated:
                 endings.add("fell" if terminated else "timeout")
-                seeds[i] += 1
+                seeds[i] = (seeds[i] + ours.seed_stride) % 2**32
                 current[i] = peer.reset(seed=seeds[i])[0]
     cannot_fall = env_id.startswith(("HalfCheetah", "Pendulum"))
     assert endings == ({"timeout"} if cannot_fall else {"timeout", "fell"})
@@ -98,3 +101,51 @@ def test_halfcheetah_is_made_without_a_word(capfd, recwarn, tmp_path, monkeypatc
     monkeypatch.chdir(tmp_path)
     make_envs("HalfCheetah-v4", [0])
     assert (*capfd.readouterr(), recwarn.list, list(tmp_path.iterdir())) == ("", "", [], [])
+
+
+def starts(envs, episodes):
+    """The first observations of that many one-step episodes of each environment."""
+    seen = []
+    for _ in range(episodes):
+        seen += map(tuple, envs.observations)
+        envs.step(np.zeros(len(envs), int))
+    return seen
+
+
+def test_neighbouring_seeds_play_different_episodes():
+    assert len(set(starts(make_envs("CartPole-v1", [0, 1, 2, 3], time_limit=1), 50))) == 200
+
+
+def test_the_learners_seeds_count_up_as_they_did_for_the_published_runs():
+    ours = starts(make_from_random_seeds("CartPole-v1", [10**9], time_limit=1), 3)
+    assert ours == [tuple(gym.make("CartPole-v1").reset(seed=10**9 + k)[0]) for k in range(3)]
+
+
+@pytest.mark.parametrize("env_id", STOCK)
+def test_each_stock_task_takes_the_fast_path(env_id):
+    assert not isinstance(make_envs(env_id, [0]), GymnasiumEnvs)
+
+
+@pytest.mark.parametrize("change", ["kwargs", "wrapper", "entry_point", "patch"])
+def test_a_changed_task_under_a_stock_id_is_not_swapped_for_ours(change, monkeypatch):
+    spec, stock = gym.spec("Hopper-v5"), type(gym.make("Hopper-v5").unwrapped)
+    clip = gym.wrappers.ClipReward.wrapper_spec(max_reward=0.0)
+    changed = {
+        "kwargs": replace(spec, kwargs={"healthy_reward": 0}),
+        "wrapper": replace(spec, additional_wrappers=(clip,)),
+        "entry_point": replace(spec, entry_point=lambda: stock(healthy_reward=0)),
+    }
+    monkeypatch.setitem(gym.registry, "Hopper-v5", changed.get(change, spec))
+    if change == "patch":
+        monkeypatch.setattr(stock, "_get_rew", lambda *_: (0.0, {}))
+    peer, action = gym.make("Hopper-v5"), np.zeros(3, np.float32)
+    peer.reset(seed=0)
+    assert make_envs("Hopper-v5", [0]).step(action[None]).rewards[0] == peer.step(action)[1] < 0.5
+
+
+def test_mujocos_private_timer_is_not_needed(monkeypatch):
+    action = np.ones((1, 6))
+    expected = make_envs("Walker2d-v4", [0]).step(action)
+    monkeypatch.setattr(lean_mujoco.ctypes, "CDLL", lambda _: lean_mujoco.ctypes.pythonapi.missing)
+    monkeypatch.setattr(lean_mujoco, "_timer", lean_mujoco._timer.__wrapped__)
+    np.testing.assert_equal(make_envs("Walker2d-v4", [0]).step(action), expected)

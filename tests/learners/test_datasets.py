@@ -1,3 +1,7 @@
+import warnings
+from dataclasses import replace
+
+import gymnasium as gym
 import minari
 import numpy as np
 import pytest
@@ -54,3 +58,27 @@ def test_an_unusable_dataset_says_why(episodes, tmp_path):
     ]:
         with pytest.raises(ValueError, match=message):
             dt.Config(env_id=env_id, dataset=dataset).check()
+
+
+def record(name, **settings):
+    """A dataset of one step, as Minari itself stores it."""
+    columns = {"observations": np.zeros((2, 3)), "actions": np.zeros((1, 1)), "rewards": [0.0]}
+    episode = minari.data_collector.EpisodeBuffer(**columns, terminations=[0], truncations=[1])
+    with warnings.catch_warnings(action="ignore"):  # of the authors and links that it lacks
+        minari.create_dataset_from_buffers(name, [episode], gym.make("Pendulum-v1", **settings))
+
+
+def test_a_dataset_of_the_same_id_with_other_settings_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    record("moon-v0", g=1.6)
+    record("short-v0", max_episode_steps=5, g=10.0)
+    config = dt.Config(env_id="Pendulum-v1")
+    with pytest.raises(ValueError, match=r"made with g=1\.6 in place of 10\.0"):
+        replace(config, dataset="moon-v0").check()
+    with pytest.raises(ValueError, match="set time_limit=5"):
+        replace(config, dataset="short-v0").check()
+
+    replace(config, dataset="short-v0", time_limit=5).check()
+    moon = replace(gym.spec("Pendulum-v1"), id="Moon-v0", kwargs={"g": 1.6})
+    monkeypatch.setitem(gym.registry, "Moon-v0", moon)
+    replace(config, dataset="moon-v0", env_id="Moon-v0").check()

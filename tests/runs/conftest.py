@@ -24,8 +24,8 @@ answer.results.save(out)
 
 
 class Command:
-    def __init__(self, folder, workers=1, scheduler="", out="out", **options):
-        self.cache, self.out, self.log = folder / "cache", folder / out, folder / f"{out}.log"
+    def __init__(self, folder, workers=1, scheduler="", out="out", cache="cache", **options):
+        self.cache, self.out, self.log = folder / cache, folder / out, folder / f"{out}.log"
         arguments = [self.cache, self.out, str(workers), scheduler]
         with self.log.open("w") as log:
             self.process = psutil.Popen(

@@ -5,23 +5,11 @@ import pandas as pd
 import pytest
 
 from rl_details.learners import a2c, ppo
-from rl_details.runs import cache, execute, identity, listing, plan
+from rl_details.runs import cache, execute, identity, listing, plan, worker
 from rl_details.runs.cache import Entry
 from rl_details.runs.execute import find_or_train
 
 TINY = ppo.Config(env_id="CartPole-v1", total_steps=512, rollout_steps=32, minibatches=2, epochs=1)
-OWN_ENV = """
-import gymnasium as gym
-from rl_details.envs.tasks import ConstantReward
-from my_prices import PRICE
-
-class Mine(ConstantReward):
-    def step(self, action):
-        seen, _, *rest = super().step(action)
-        return seen, PRICE, *rest
-
-gym.register("Mine-v0", Mine, max_episode_steps=4)
-"""
 
 
 def results(seeds, config=TINY, workers=1):
@@ -40,9 +28,8 @@ def test_a_cached_run_is_the_run_and_more_seeds_reuse_it(capsys):
         np.testing.assert_equal((ours.score, ours.arrays), (direct.score, direct.arrays))
 
 
-def test_resuming_starts_from_the_checkpoint(monkeypatch):
+def test_stopping_saves_the_latest_progress_and_resuming_says_where(monkeypatch, capsys):
     monkeypatch.setattr(execute, "REPORT_SECONDS", 0)
-    monkeypatch.setattr(execute, "CHECKPOINT_SECONDS", 0)
     began_at, advance = [], ppo.Training.advance
 
     def counted(training):
@@ -52,9 +39,10 @@ def test_resuming_starts_from_the_checkpoint(monkeypatch):
         advance(training)
 
     monkeypatch.setattr(ppo.Training, "advance", counted)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt, match="Progress is saved"):
         results([0, 1])
     results([0, 1])
+    assert "Resuming 2 of them at step 256 of 512" in capsys.readouterr().err
     assert began_at == [0, 128, 256, 256, 384]
 
 
@@ -79,25 +67,30 @@ def test_an_entry_of_a_newer_format_is_refused_and_kept(empty_cache):
     assert path.exists()
 
 
-def test_the_key_covers_the_config_the_learner_and_the_versions(monkeypatch):
-    keys = [identity.key(TINY), identity.key(replace(TINY, gamma=0.9))]
-    keys.append(identity.key(a2c.Config(**vars(TINY))))
-    assert identity.key(replace(TINY)) == keys[0]
+def test_a_file_whose_directory_has_lost_an_array_is_recomputed(empty_cache, capsys):
+    (before,) = results([0])
+    (path,) = empty_cache.glob("*/seed-0.npz")
+    with np.load(path) as file:
+        arrays = dict(file)
+    del arrays["curve/value_loss"]
+    np.savez(path, **arrays)
+    pd.testing.assert_frame_equal(results([0])[0].curve, before.curve, check_exact=True)
+    assert "seed-0.npz is damaged" in capsys.readouterr().err
+
+
+def test_the_key_covers_the_config_the_learner_and_the_versions(monkeypatch, tmp_path):
+    configs = [TINY, replace(TINY), replace(TINY, gamma=0.9), a2c.Config(**vars(TINY))]
+    keys = [entry.folder for entry in Entry.each(tmp_path, configs)]
+    assert keys[0] == keys[1]
     monkeypatch.setattr(identity, "versions", lambda: {"mujoco": "0"})
-    assert len({*keys, identity.key(TINY)}) == 4
+    assert len({*keys, Entry.each(tmp_path, [TINY])[0].folder}) == 4
 
 
-def test_a_users_environment_runs_in_workers_and_its_source_is_in_the_key(tmp_path, monkeypatch):
-    (tmp_path / "my_env.py").write_text(OWN_ENV)
-    (tmp_path / "my_prices.py").write_text("PRICE = 2.0")
-    monkeypatch.syspath_prepend(tmp_path)
-    config = replace(TINY, env_id="my_env:Mine-v0")
-    both = [(config, [0]), (replace(config, time_limit=2), [0])]
-    assert [runs[0].result.score for runs in find_or_train(both, workers=2)] == [8, 4]
-    before = identity.key(config)
-    (tmp_path / "my_prices.py").write_text("PRICE = 30.0")
-    identity._source_digest.cache_clear()
-    assert identity.key(config) != before
+def test_a_stored_config_matches_its_config_after_fields_are_added():
+    stored = identity.describe(TINY)
+    del stored["activation"], stored["hidden_sizes"]
+    assert identity.matches(stored, TINY)
+    assert not identity.matches(stored, replace(TINY, activation="relu"))
 
 
 def test_pruning_removes_only_what_is_stale(empty_cache, monkeypatch):
@@ -117,7 +110,7 @@ def test_pruning_removes_only_what_is_stale(empty_cache, monkeypatch):
 
 @pytest.mark.parametrize(("arms", "sizes"), [(1, [10, 10]), (2, [20, 20]), (3, [20, 20, 10, 10])])
 def test_stacks_are_as_large_as_keeps_two_workers_busy(arms, sizes, tmp_path):
-    entries = [Entry(tmp_path, ppo.Config(gamma=i / 10)) for i in range(arms)]
+    entries = Entry.each(tmp_path, [ppo.Config(gamma=i / 10) for i in range(arms)])
     stacks = plan.plan({entry: list(range(20)) for entry in entries}, workers=2)
     assert [len(stack.seeds) for stack in stacks] == sizes
 
@@ -125,3 +118,12 @@ def test_stacks_are_as_large_as_keeps_two_workers_busy(arms, sizes, tmp_path):
 def test_a_run_too_large_for_memory_is_refused():
     with pytest.raises(ValueError, match="GB of memory"):
         results([0], replace(TINY, num_envs=10**9))
+
+
+def test_the_time_left_is_measured_and_not_taken_from_the_configs_guess(monkeypatch, capsys):
+    monkeypatch.setattr(execute, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(ppo.Config, "seconds", lambda *_: 1e9)
+    report = worker.Report
+    monkeypatch.setattr(worker, "Report", lambda steps, _, *a, **k: report(steps, 1.0, *a, **k))
+    results([0])
+    assert "about 06:24 left" in capsys.readouterr().err  # 384 steps, at a second each

@@ -10,7 +10,8 @@ import psutil
 import pytest
 from distributed import Client
 
-from rl_details.runs import identity, worker
+from rl_details.learners import ppo
+from rl_details.runs import worker
 from rl_details.runs.paths import PACKAGE
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -40,7 +41,7 @@ def cluster(tmp_path):
             time.sleep(0.1)
         address = json.loads(about.read_text())["address"]
         with Client(address, set_as_default=False) as client:
-            yield address, add_worker
+            yield address, add_worker, scheduler
     finally:
         for process in processes:
             if process.poll() is None:
@@ -48,19 +49,36 @@ def cluster(tmp_path):
             process.wait()
 
 
-def test_dask_gives_the_same_numbers_even_if_a_worker_is_killed(cluster, command, uninterrupted):
-    address, add_worker = cluster
-    doomed, _ = add_worker(), add_worker()
-    run = command(scheduler=address)
-    run.wait_for_checkpoints(6)
+def test_the_only_worker_dies_and_two_commands_share_the_next(cluster, command, uninterrupted):
+    address, add_worker, _ = cluster
+    doomed = add_worker()
+    first = command(scheduler=address, out="first", cache="first_cache")
+    second = command(scheduler=address, out="second", cache="second_cache")
+    first.wait_for_checkpoints(2)
+    second.wait_for_checkpoints(2)
     doomed.kill()
-    assert run.tables() == uninterrupted
-    assert "on 2 workers" in run.log.read_text()
-    assert "going on from the last checkpoint" in run.log.read_text()
+    while "has no workers" not in first.log.read_text():
+        assert first.process.poll() is None
+        time.sleep(0.1)
+    add_worker()
+    assert first.tables() == second.tables() == uninterrupted
+
+
+def test_a_lost_scheduler_is_named_and_loses_nothing(cluster, command, uninterrupted):
+    address, add_worker, scheduler = cluster
+    add_worker()
+    run = command(scheduler=address)
+    run.wait_for_checkpoints(2)
+    scheduler.kill()
+    assert run.process.wait(timeout=300) != 0
+    assert f"RuntimeError: Lost the Dask scheduler at {address}" in run.log.read_text()
+    again = command()
+    assert again.tables() == uninterrupted
+    assert "Resuming" in again.log.read_text()
 
 
 def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
-    address, add_worker = cluster
+    address, add_worker, _ = cluster
     copy = shutil.copytree(PACKAGE, tmp_path / "other" / "rl_details")
     path = copy / "core" / "advantages.py"
     path.write_text(path.read_text().replace("gamma * lam * ~ended", "gamma * lam"))
@@ -75,6 +93,5 @@ def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
 
 
 def test_a_worker_with_another_simulator_is_refused():
-    task = "rl_details.learners.ppo", "Walker2d-v4"
     with pytest.raises(ValueError, match=r"its mujoco is .*, not 2\.3\.7"):
-        worker.refuse_other_software(identity.software(*task) | {"mujoco": "2.3.7"}, *task)
+        worker.refuse_other_software({"mujoco": "2.3.7"}, ppo.Config())

@@ -25,8 +25,10 @@ class Envs(ABC):
     """Copies of one task. An episode that ends is reset within the same step.
 
     `observations` holds what to act on next. Episode ``k`` of environment ``i`` is reset with seed
-    ``seeds[i] + k``, so an environment never depends on the others.
+    ``seeds[i] + k * seed_stride``, modulo 2³², so an environment never depends on the others.
     """
+
+    seed_stride = 2_654_435_769  # 2³² over the golden ratio, which keeps neighbouring seeds apart
 
     def __init__(
         self, template: gym.Env, seeds: ArrayLike, time_limit: int | None, observe_time: bool
@@ -52,7 +54,7 @@ class Envs(ABC):
         truncated = truncated | (self.elapsed == self.time_limit)
         next_observations = self._with_time(reached.copy())
         for i in np.flatnonzero(terminated | truncated):
-            self.seeds[i] += 1
+            self.seeds[i] = (self.seeds[i] + self.seed_stride) % 2**32
             self.elapsed[i] = 0
             reached[i] = self._reset(int(i), int(self.seeds[i]))
         self.observations = self._with_time(reached)

@@ -59,6 +59,8 @@ class GymnasiumEnvs(Envs):
         self.played[index].append(action)
         space: Any = self.action_space
         if self.discrete:
+            if not 0 <= action < space.n:
+                raise ValueError(f"A batch takes choices from 0 to {space.n - 1}, not {action}")
             action = int(action) + int(space.start)
         else:
             action = action.reshape(space.shape).astype(space.dtype)

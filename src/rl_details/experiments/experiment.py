@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 import pydantic
 
-from rl_details.envs.registry import make_one
 from rl_details.experiments import notebook, parameters
 from rl_details.experiments.study import PROFILES, Arm, Study
 from rl_details.experiments.tabulate import analysed, tabulate
@@ -17,9 +16,8 @@ from rl_details.learners.base import Config, Count, NonNegative
 from rl_details.present.plots import Sheet
 from rl_details.results import Results
 from rl_details.runs import identity
-from rl_details.runs.execute import find_or_train
+from rl_details.runs.execute import check, find_or_train
 from rl_details.runs.paths import cache_folder, notebooks, published_data
-from rl_details.runs.plan import largest_stack
 
 OPTIONS: dict[str, Any] = {
     "seeds": Annotated[int, pydantic.Field(ge=1, le=10_000)] | None,
@@ -62,7 +60,7 @@ class Experiment:
             self._published()
         else:
             for config, _ in self.requests():
-                config.check()
+                check(config)
 
     def results(self) -> Results:
         """Load or train. With ``out``, the tables and figures are also written there."""
@@ -180,9 +178,6 @@ def choose(study: Study, /, **given: Any) -> Experiment:
         size = {"quick": arm.quick, "smoke": arm.smoke}.get(profile)
         config = _apply(arm, size.changes if size else {}, given)
         arms[name] = config, arm.seed_range(seeds or (size.seeds if size else None))
-        if profile != "published":
-            make_one(config.env_id).close()
-            largest_stack(config, workers=1)
     changes = {name: _first_value(name, chosen(), given) for name in given}
     sizes = {"seeds": seeds, "margin": options["margin"]}
     changes |= {name: value for name, value in sizes.items() if value is not None}

@@ -1,18 +1,23 @@
 """Offline episodes: reading and writing Minari datasets, as flat arrays for a learner."""
 
+import inspect
+import json
 import os
 from collections.abc import Iterable, Sequence
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from rl_details.envs.batched import State
-from rl_details.envs.registry import make_envs, make_one
+from rl_details.envs.registry import make_from_random_seeds, make_one
 from rl_details.learners.base import Stream, random_stream
 from rl_details.learners.episodes import Episode, play
+
+RENDERING = ("render_mode", "width", "height", "camera_id", "camera_name", "default_camera_config")
 
 
 def flatten(episodes: Iterable[Any], space: Any) -> State:
@@ -32,11 +37,10 @@ def flatten(episodes: Iterable[Any], space: Any) -> State:
     }
 
 
-@cache
 def random_episodes(env_id: str, time_limit: int | None, episodes: int) -> State:
     """Episodes of uniformly random actions, the same on every call."""
     rng = random_stream(0, Stream.DATA)
-    envs = make_envs(env_id, rng.integers(2**31, size=episodes), time_limit=time_limit)
+    envs = make_from_random_seeds(env_id, rng.integers(2**31, size=episodes), time_limit=time_limit)
     space: Any = envs.action_space
     if envs.discrete:
         played = play(envs, lambda seen, _: rng.integers(space.n, size=len(seen)))
@@ -74,22 +78,27 @@ def save(folder: Path, name: str, env_id: str, episodes: Sequence[Episode], abou
     storage.update_episodes(buffers)
 
 
-def load(dataset: str, root: str | None, env_id: str) -> State:
-    """A Minari dataset of ``env_id``, by its folder or by its id under ``root``."""
+def load(dataset: str, root: str | None, env_id: str, time_limit: int | None) -> State:
+    """A Minari dataset of ``env_id``, by its folder or by its id under ``root``.
+
+    It must be of the very task that ``env_id`` makes, and of its limit if ``time_limit`` is None.
+    """
     home = Path(root or os.environ.get("MINARI_DATASETS_PATH") or "~/.minari/datasets")
     for folder in (place.expanduser() for place in [home / dataset, Path(dataset)]):
         for data in [folder / "data", folder]:
             if (data / "metadata.json").is_file():
                 stamp = max(path.stat().st_mtime_ns for path in data.iterdir())
-                return _read(dataset, data.resolve(), stamp, env_id)
+                stored, arrays = _read(dataset, data.resolve(), stamp)
+                _refuse_other_task(dataset, stored, env_id, time_limit)
+                return arrays
     raise ValueError(
         f"The dataset {dataset!r} is missing: it is neither a Minari folder nor an id under "
-        f"{home}. `minari download ID` fetches a published one."
+        f"{home}. To fetch a published one: pip install 'minari[hf]', then minari download ID."
     )
 
 
 @lru_cache(maxsize=2)
-def _read(name: str, folder: Path, stamp: int, env_id: str) -> State:
+def _read(name: str, folder: Path, stamp: int) -> tuple[Any, State]:
     from minari import MinariDataset
 
     try:
@@ -100,21 +109,57 @@ def _read(name: str, folder: Path, stamp: int, env_id: str) -> State:
     if not episodes:
         raise ValueError(f"The dataset {name!r} is empty: it holds no steps")
 
-    env, recorded = make_one(env_id), dataset.env_spec
-    assert env.spec is not None
-    if recorded and recorded.id != env.spec.id:
+    observed, acted = dataset.observation_space, dataset.action_space
+    if observed.shape is None or not isinstance(acted, gym.spaces.Box | gym.spaces.Discrete):
         raise ValueError(
-            f"The dataset {name!r} is of another environment: {recorded.id}, not {env.spec.id}. "
-            f"To use it, set env_id={recorded.id}."
+            f"The dataset {name!r} observes {observed} and acts in {acted}, but only "
+            "arrays are supported"
         )
-    same_observations = dataset.observation_space.shape == env.observation_space.shape
-    if not same_observations or dataset.action_space != env.action_space:
-        raise ValueError(
-            f"The dataset {name!r} is of another environment: it observes "
-            f"{dataset.observation_space} and acts in {dataset.action_space}, unlike {env_id}"
-        )
-    data = flatten(episodes, env.action_space)
+    data = flatten(episodes, acted)
     for column, array in data.items():
         if not np.isfinite(array).all():
             raise ValueError(f"The dataset {name!r} holds NaN or infinity in its {column}")
-    return data
+    return dataset, data
+
+
+def _refuse_other_task(name: str, dataset: Any, env_id: str, time_limit: int | None) -> None:
+    """A model is scored in ``env_id``, so its data must come from there."""
+    env, recorded = make_one(env_id), dataset.env_spec
+    assert env.spec is not None
+    other = f"The dataset {name!r} is of another environment"
+    if recorded and recorded.id != env.spec.id and recorded.entry_point != env.spec.entry_point:
+        raise ValueError(
+            f"{other}: {recorded.id}, not {env.spec.id}. To use it, set env_id={recorded.id}."
+        )
+    if recorded:
+        theirs, ours = _settings(recorded, env), _settings(env.spec, env)
+        if differing := [key for key in theirs | ours if theirs.get(key) != ours.get(key)]:
+            listed = ", ".join(
+                f"{k}={theirs.get(k)!r} in place of {ours.get(k)!r}" for k in differing
+            )
+            raise ValueError(
+                f"{other} than {env_id}: it was made with {listed}. Register an id with the "
+                "dataset's settings, and give that as env_id."
+            )
+        limit = recorded.max_episode_steps
+        if time_limit is None and limit not in (None, env.spec.max_episode_steps):
+            raise ValueError(
+                f"{other} than {env_id}: its time limit is {limit}, not "
+                f"{env.spec.max_episode_steps}. To use it, set time_limit={limit}."
+            )
+    same_observations = dataset.observation_space.shape == env.observation_space.shape
+    if not same_observations or dataset.action_space != env.action_space:
+        raise ValueError(
+            f"{other}: it observes {dataset.observation_space} and acts in "
+            f"{dataset.action_space}, unlike {env_id}"
+        )
+
+
+def _settings(spec: EnvSpec, env: gym.Env) -> dict[str, Any]:
+    """The arguments and wrappers that shape a task, as JSON values, like Minari's."""
+    declared = inspect.signature(type(env.unwrapped)).parameters.values()
+    defaults = {one.name: one.default for one in declared if one.default is not one.empty}
+    wrappers = [(w.name, w.kwargs) for w in spec.additional_wrappers if "Record" not in w.name]
+    settings = defaults | spec.kwargs | {"wrappers": wrappers}
+    shaping = {name: value for name, value in settings.items() if name not in RENDERING}
+    return json.loads(json.dumps(shaping, default=repr))

@@ -10,11 +10,21 @@ from rl_details.envs.batched import Envs, Step
 from rl_details.learners.distributions import Array
 
 
+class DivergedError(ValueError):
+    """An action, an observation or a reward was NaN or infinite."""
+
+
 class Episode(NamedTuple):
     observations: FloatArray  # one more than there are actions
     actions: Array
     rewards: FloatArray
     terminated: bool
+
+
+def _finite(array: Array) -> Array:
+    if not np.isfinite(array).all():
+        raise DivergedError("An action, observation or reward of an episode is NaN or infinite")
+    return array
 
 
 def play(
@@ -28,8 +38,9 @@ def play(
     first, running = envs.observations, np.arange(len(envs))
     steps = []
     while len(running):
-        actions = act(envs.observations, running)
+        actions = _finite(act(_finite(envs.observations), running))
         step = envs.step(actions)
+        _finite(np.column_stack([step.next_observations, step.rewards]))
         observe(step, running)
         steps.append((running, step.next_observations, actions, step.rewards, step.terminated))
         goes_on = ~(step.terminated | step.truncated)

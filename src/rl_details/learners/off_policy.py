@@ -72,11 +72,8 @@ class Config(ppo.Config):
 class Training(ppo.Training):
     config: Config
 
-    def results(self) -> list[Result]:
-        return [run if run.diverged else self._estimates(run) for run in super().results()]
-
-    def _estimates(self, result: Result) -> Result:
-        config = self.config
+    def evaluated(self, result: Result) -> Result:
+        config, result = self.config, super().evaluated(result)
         behavior, *targets = ppo.snapshots(result)[config.behavior_snapshot - 1 :]
         logs = behavior.play(config.logged_episodes, seed=2 * result.seed)
         rewards, old = [episode.rewards for episode in logs], _probabilities(behavior, logs)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from rl_details.core.normalization import Variant
 from rl_details.envs.batched import Envs
-from rl_details.envs.registry import make_envs
+from rl_details.envs.registry import make_from_random_seeds
 from rl_details.learners import base
 from rl_details.learners.base import Count, Fraction, NonNegative, Positive, settings
 
@@ -67,7 +67,7 @@ class OnPolicyConfig(base.Config):
         return math.ceil(super().steps / self.batch_size) * self.batch_size
 
     def make_envs(self, seeds: list[int]) -> Envs:
-        return make_envs(
+        return make_from_random_seeds(
             self.env_id, seeds, time_limit=self.time_limit, observe_time=self.observe_time
         )
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from rl_details.core.checks import count, finite
 from rl_details.core.normalization import RunningMoments
 from rl_details.envs.batched import State
-from rl_details.envs.registry import make_envs
+from rl_details.envs.registry import make_from_random_seeds
 from rl_details.learners.base import Result, Stream, one_thread, random_stream, section
 from rl_details.learners.distributions import Array, distribution_for
 from rl_details.learners.episodes import Episode, play
@@ -36,6 +36,7 @@ class Policy:
     moments: RunningMoments | None
     activation: Activation = "tanh"
     squash_mean: bool = False
+    first_action: int = 0  # the ``start`` of a Discrete space
 
     def outputs(self, observations: ArrayLike) -> Array:
         """Action means or logits for raw observations, ``[..., observation]``."""
@@ -51,6 +52,10 @@ class Policy:
 
     def act(self, observations: ArrayLike, rng: np.random.Generator | None = None) -> Array:
         """The likeliest actions or, given ``rng``, sampled ones. They are not clipped."""
+        return self._choose(observations, rng) + self.first_action
+
+    def _choose(self, observations: ArrayLike, rng: np.random.Generator | None) -> Array:
+        """With discrete actions counted from 0, as a batch of environments takes them."""
         outputs, distribution = self.outputs(observations), distribution_for(self.discrete)
         noise = distribution.noise(rng, outputs.shape) if rng else np.zeros_like(outputs)
         return distribution.sample(outputs, self.log_std, noise)
@@ -58,14 +63,14 @@ class Policy:
     def play(self, episodes: int, *, seed: int = 0, time_limit: int | None = None) -> list[Episode]:
         """Episodes with sampled actions, in environments of their own."""
         rng = random_stream(seed, Stream.EVALUATION)
-        envs = make_envs(
+        envs = make_from_random_seeds(
             self.env_id,
             rng.integers(2**31, size=count("episodes", episodes)),
             time_limit=time_limit or self.time_limit,
             observe_time=self.observe_time,
         )
         with one_thread():
-            return play(envs, lambda observations, _: self.act(observations, rng))
+            return play(envs, lambda observations, _: self._choose(observations, rng))
 
     def evaluate(
         self, episodes: int = 20, *, seed: int = 0, time_limit: int | None = None
@@ -77,8 +82,8 @@ class Policy:
     def arrays(self) -> State:
         names = ["env_id", "time_limit", "observe_time", "step", "discrete"]
         version = 1  # the oldest format that holds this policy, so that more releases can read it
-        if self.activation != "tanh" or self.squash_mean:
-            version, names = 2, [*names, "activation", "squash_mean"]
+        if self.activation != "tanh" or self.squash_mean or self.first_action:
+            version, names = 2, [*names, "activation", "squash_mean", "first_action"]
         about = {"format_version": version} | {name: getattr(self, name) for name in names}
         arrays = {"about": np.array(json.dumps(about)), "log_std": self.log_std}
         if self.moments:

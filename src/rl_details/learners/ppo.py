@@ -19,6 +19,7 @@ from rl_details.learners.base import (
     settings,
     train_here,
 )
+from rl_details.learners.episodes import DivergedError
 from rl_details.learners.networks import Activation, ActorCritic, Batch, FeedForward, Initialization
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.policy import Policy, snapshots
@@ -101,20 +102,31 @@ class Training(on_policy.Training):
         return Policy(
             config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete,
             layers, log_std[0], moments, config.activation, config.squash_mean,
+            int(getattr(envs.action_space, "start", 0)),
         )  # fmt: skip
 
     def results(self) -> list[Result]:
         results = []
         for i, result in enumerate(super().results()):
-            metrics = dict(result.metrics)
-            for limit in self.config.eval_limits:
-                metrics[f"eval_{limit}"] = np.nan
-                if not result.diverged:
-                    metrics[f"eval_{limit}"] = self.policy(i).evaluate(
-                        self.config.eval_episodes, seed=result.seed, time_limit=limit
-                    )
-            results.append(replace(result, metrics=metrics, arrays=section(str(i), self.kept)))
+            unmeasured = {f"eval_{limit}": np.nan for limit in self.config.eval_limits}
+            kept = section(str(i), self.kept)
+            result = replace(result, metrics=result.metrics | unmeasured, arrays=kept)
+            try:
+                results.append(result if result.diverged else self.evaluated(result))
+            except DivergedError:
+                results.append(replace(result, score=np.nan, diverged=True))
         return results
+
+    def evaluated(self, result: Result) -> Result:
+        """With whatever is measured once training has ended."""
+        config, policy = self.config, snapshots(result)[-1]
+        returns = {
+            f"eval_{limit}": policy.evaluate(
+                config.eval_episodes, seed=result.seed, time_limit=limit
+            )
+            for limit in config.eval_limits
+        }
+        return replace(result, metrics=result.metrics | returns)
 
     def state(self) -> State:
         return super().state() | prefixed("kept", self.kept)

@@ -21,7 +21,7 @@ from rl_details.experiments.tabulate import tabulate
 from rl_details.learners.base import Config
 from rl_details.results import Results
 from rl_details.runs import identity
-from rl_details.runs.cache import Run
+from rl_details.runs.cache import Entry, Run
 from rl_details.runs.execute import find_or_train
 from rl_details.runs.paths import checkout, published_data
 from rl_details.studies.catalog import STUDIES
@@ -78,7 +78,7 @@ def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) 
     if not all(re.fullmatch("[0-9a-f]{40}", run.origin["commit"]) for run in runs):
         raise ValueError(
             f"{study.name}: {arm} was trained from code that was not committed. Commit, delete "
-            f"{cache / identity.key(config)}, and train it again."
+            f"{Entry.each(cache, [config])[0].folder}, and train it again."
         )
     first = runs[0].result.seed
     folder = cache / "blocks" / study.name / f"{arm}-{first:05}"

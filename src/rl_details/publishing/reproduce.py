@@ -1,6 +1,7 @@
 """Running the notebooks through papermill."""
 
 import logging
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,7 @@ import papermill
 from rl_details.experiments import experiment, parameters
 from rl_details.experiments.study import PROFILES
 from rl_details.publishing import kernel, report
+from rl_details.runs import progress
 from rl_details.runs.paths import cache_folder
 from rl_details.studies.catalog import STUDIES, notebooks, presented
 
@@ -51,6 +53,7 @@ def reproduce(
 def _execute(notebook: Path, folder: Path, given: dict[str, Any]) -> None:
     # papermill would warn of each field that a notebook accepts without declaring it.
     logging.getLogger("papermill").setLevel(logging.ERROR)
+    os.environ[progress.TO_STDERR] = "1"
     target = folder / notebook.name
     source, template = (str(p).replace("{", "{{").replace("}", "}}") for p in (notebook, target))
     try:

@@ -74,6 +74,7 @@ class Results:
     def series(self, arm: str, name: str, table: str = "curves", by: str = "step") -> pd.DataFrame:
         """A row per step, a column per seed."""
         rows = self.tables[table]
+        rows = rows if len(rows) else rows.astype({by: float})  # every run diverged
         return rows[rows.arm == arm].pivot(index=by, columns="seed", values=name).astype(float)
 
     def comparison(

@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 import uuid
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +14,7 @@ from filelock import BaseFileLock, FileLock
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Result, prefixed, section
 from rl_details.results.store import NewerFormatError, check_format
-from rl_details.runs import identity
+from rl_details.runs import environment, identity, progress
 
 FORMAT_VERSION = 1  # of the cache's own files
 
@@ -31,7 +30,7 @@ class Run:
 def write(path: Path, about: dict[str, Any], arrays: State) -> None:
     """Write the whole file or none of it."""
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
-    header = np.array(json.dumps({"format_version": FORMAT_VERSION} | about))
+    header = np.array(json.dumps({"format_version": FORMAT_VERSION, "holds": [*arrays]} | about))
     try:
         with partial.open("wb") as file:
             np.savez(file, allow_pickle=False, header=header, **arrays)
@@ -54,12 +53,14 @@ def read(path: Path) -> tuple[dict[str, Any], State] | None:
             arrays = dict(file)
         about = json.loads(arrays.pop("header").item())
         check_format(about, path, FORMAT_VERSION)
+        if set(about.get("holds", arrays)) != set(arrays):  # no checksum covers the list of them
+            raise ValueError("it lacks some of its arrays")
     except FileNotFoundError:
         return None
     except (NewerFormatError, PermissionError):
         raise
     except Exception as error:  # damage surfaces as any of a dozen kinds
-        print(f"The cache entry {path} is damaged ({error}); recomputing it.", file=sys.stderr)
+        progress.say(f"The cache entry {path} is damaged ({error}); recomputing it.")
         path.unlink(missing_ok=True)
         return None
     return about, arrays
@@ -68,15 +69,22 @@ def read(path: Path) -> tuple[dict[str, Any], State] | None:
 class Entry:
     """Everything cached for one config."""
 
-    def __init__(self, root: Path, config: Config) -> None:
-        self.config = config
-        self.folder = root / identity.key(config)
-        self.software = identity.software(identity.learner(config), config.env_id)
-        self.about = {"config": identity.describe(config), "software": self.software}
+    def __init__(self, root: Path, config: Config, env: environment.Environment) -> None:
+        self.config, self.env_spec, self.inputs = config, env.spec, config.inputs()
+        key, self.doubt = identity.key(config, env, self.inputs)
+        self.folder, self.software = root / key, identity.software(config, env)
+        self.about = {
+            "config": identity.describe(config),
+            "software": self.software,
+            "sources": identity.sources([*identity.learner_modules(config), *env.modules]),
+            "doubt": self.doubt,
+        }
 
     @classmethod
     def each(cls, root: Path, configs: list[Config]) -> "list[Entry]":
-        return [cls(root, config) for config in configs]
+        """Each environment is played once, however many configs name it."""
+        envs = {name: environment.identify(name) for name in {config.env_id for config in configs}}
+        return [cls(root, config, envs[config.env_id]) for config in configs]
 
     def holds(self, seed: int) -> bool:
         return (self.folder / f"seed-{seed}.npz").exists()

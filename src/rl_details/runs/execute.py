@@ -1,30 +1,32 @@
 """Finding runs in the cache, and training the ones that are not there."""
 
-import sys
+import statistics
 import time
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import joblib
 from filelock import Timeout
-from tqdm import tqdm
 
 from rl_details.learners.base import Config, checked_seeds
-from rl_details.runs import identity
+from rl_details.runs import identity, progress, worker
 from rl_details.runs.cache import Entry, Run
 from rl_details.runs.paths import cache_folder
-from rl_details.runs.plan import Stack, duration, largest_stack, plan, workers_that_fit
-from rl_details.runs.pools import DaskPool, LocalPool, Pool
-from rl_details.runs.worker import Report, Start
+from rl_details.runs.plan import Stack, duration, plan, refuse_if_too_large, workers_that_fit
+from rl_details.runs.pools import Pool, open_pool
 
-REPORT_SECONDS = 3.0
-CHECKPOINT_SECONDS = 30.0
-TRIES = 4
+REPORT_SECONDS = 6.0  # how long one job trains
+CHECKPOINT_SECONDS = 30.0  # how often a job's checkpoint goes to disk
+
+
+def check(config: Config) -> None:
+    """Raise `ValueError` if a config cannot be trained here."""
+    config.check()
+    refuse_if_too_large(config)
 
 
 def find_or_train(
@@ -35,17 +37,18 @@ def find_or_train(
     scheduler: str | None = None,
 ) -> list[list[Run]]:
     """For each config, a run per seed. Every config is checked before anything trains."""
-    workers, root = workers or joblib.cpu_count(), cache_folder(runs)
+    workers, configs = workers or joblib.cpu_count(), [config for config, _ in requests]
+    for config in configs:
+        check(config)
     entries: dict[Path, Entry] = {}
     wanted: dict[Entry, set[int]] = defaultdict(set)
     asked = []
-    for config, seeds in requests:
-        largest_stack(config, workers)
-        config.check()
-        entry = Entry(root, config)
+    for entry, (_, seeds) in zip(Entry.each(cache_folder(runs), configs), requests, strict=True):
         entry, seeds = entries.setdefault(entry.folder, entry), checked_seeds(seeds)
         wanted[entry].update(seeds)
         asked.append((entry, seeds))
+    for doubt in dict.fromkeys(entry.doubt for entry in wanted if entry.doubt):
+        progress.say(f"These runs cannot be reused or resumed, because {doubt}.")
 
     found: dict[tuple[Entry, int], Run] = {}
 
@@ -74,104 +77,79 @@ def _claim(entry: Entry, held: ExitStack) -> None:
     try:
         held.enter_context(lock.acquire(blocking=False))
     except Timeout:
-        print("Another command is training the same runs; waiting for it.", file=sys.stderr)
+        progress.say("Another command is training the same runs; waiting for it.")
         held.enter_context(lock)
     entry.folder.mkdir(exist_ok=True)
 
 
 def _train(missing: dict[Entry, list[int]], workers: int, scheduler: str | None) -> None:
-    pool: Pool
-    if scheduler:
-        pool = DaskPool(scheduler, list(missing))
-    else:
+    if not scheduler:
         workers = workers_that_fit(plan(missing, workers), workers)
-        pool = LocalPool(workers) if workers > 1 else Pool()
-    with closing(pool):
-        workers = len(pool.workers()) or workers
+    with closing(open_pool(workers, scheduler)) as pool:
+        workers = pool.size()
         stacks = plan(missing, workers)
-        print(
-            f"Training {sum(len(stack.seeds) for stack in stacks)} runs on {workers} "
-            f"worker{'s' * (workers > 1)}. Expected time: about "
-            f"{tqdm.format_interval(duration(stacks, workers) + 5)}.",
-            file=sys.stderr,
-        )
-        bar = tqdm(
-            total=sum(stack.seconds_left for stack in stacks),
-            bar_format="{percentage:3.0f}%|{bar:30}| {elapsed} done, {remaining} left",
-            mininterval=1,
-            miniters=0,
-            smoothing=0,
-        )
-        with bar:
-            _Dispatcher(pool, stacks, bar).run()
+        count = sum(len(stack.seeds) for stack in stacks)
+        progress.say(f"Training {count} runs on {workers} worker{'s' * (workers > 1)}.")
+        for stack in (stack for stack in stacks if stack.steps):
+            progress.say(
+                f"Resuming {len(stack.seeds)} of them at step {stack.steps:,} of "
+                f"{stack.entry.config.steps:,}."
+            )
+        try:
+            _dispatch(pool, stacks)
+        except KeyboardInterrupt:
+            kept = "Progress is saved, and running it again resumes from there."
+            message = "Stopped." if any(entry.doubt for entry in missing) else f"Stopped. {kept}"
+            raise KeyboardInterrupt(message) from None
+        finally:
+            for stack in stacks:
+                _save_checkpoint(stack)
 
 
-@dataclass
-class _Assignment:
-    stack: Stack
-    worker: str
-    token: str = field(default_factory=lambda: uuid.uuid4().hex)
-    saved_at: float = field(default_factory=time.monotonic)
+def _dispatch(pool: Pool, stacks: list[Stack]) -> None:
+    """Keep a job of one stack on each worker, and store what comes back."""
+    command, commit, waiting = uuid.uuid4().hex, identity.commit(), list(range(len(stacks)))
+    planned, slowness = sum(stack.seconds_left for stack in stacks), []
+
+    def send(number: int, seconds: float) -> None:
+        stack, entry = stacks[number], stacks[number].entry
+        job = worker.Job(
+            f"{command}/{number}", worker.this_process(), entry.config,
+            identity.training_class(entry.config), stack.seeds, entry.env_spec, entry.software,
+            entry.inputs, stack.checkpoint, seconds,
+        )  # fmt: skip
+        pool.submit(number, partial(worker.work, job))
+
+    with progress.bar() as bar:
+        while waiting or pool.running:
+            size = pool.size()
+            while waiting and len(pool.running) < size:
+                stack = stacks[waiting[0]]
+                stack.checkpoint = stack.entry.load_checkpoint(stack.seeds)
+                stack.saved_at = time.monotonic()
+                send(waiting.pop(0), REPORT_SECONDS / 4)  # short, for an early estimate
+            for number, report in pool.finished():
+                stack, config = stacks[number], stacks[number].entry.config
+                _store(stack, report, commit)
+                expected = config.seconds(len(stack.seeds)) / config.steps
+                slowness.append(report.seconds_a_step / expected)
+                left = duration(stacks, size) * statistics.mean(slowness[-10:])
+                progress.show(bar, 1 - sum(s.seconds_left for s in stacks) / planned, left)
+                if report.runs is None:
+                    send(number, REPORT_SECONDS)
 
 
-class _Dispatcher:
-    """Hands stacks to free workers, and stores the checkpoints and results that come back."""
+def _store(stack: Stack, report: worker.Report, commit: str) -> None:
+    for run in report.runs or []:
+        stack.entry.save(Run(run.result, run.origin | {"commit": commit}))
+    stack.steps, stack.checkpoint, stack.unsaved = report.steps, report.checkpoint, True
+    if report.runs:
+        stack.entry.checkpoint_path(stack.seeds).unlink(missing_ok=True)
+    elif time.monotonic() >= stack.saved_at + CHECKPOINT_SECONDS:
+        _save_checkpoint(stack)
 
-    def __init__(self, pool: Pool, stacks: list[Stack], bar: tqdm) -> None:
-        self.pool, self.stacks, self.bar = pool, stacks, bar
-        self.commit = identity.commit()
-        self.waiting = list(stacks)
-        self.running: dict[Future[Report], _Assignment] = {}
 
-    def run(self) -> None:
-        while self.waiting or self.running:
-            busy = {assignment.worker for assignment in self.running.values()}
-            for name in self.pool.workers():
-                if self.waiting and name not in busy:
-                    self._begin(_Assignment(self.waiting.pop(0), name))
-            if not self.running:
-                time.sleep(1)  # a cluster with no workers yet
-            for future in wait(self.running, timeout=1, return_when=FIRST_COMPLETED).done:
-                assignment = self.running.pop(future)
-                if isinstance(error := future.exception(), self.pool.lost):
-                    self._retry(assignment, error)
-                else:
-                    self._store(assignment, future.result())
-            done = self.bar.total - sum(stack.seconds_left for stack in self.stacks)
-            self.bar.update(max(0, done - self.bar.n))
-
-    def _begin(self, assignment: _Assignment) -> None:
-        entry, seeds = assignment.stack.entry, assignment.stack.seeds
-        checkpoint = entry.load_checkpoint(seeds)
-        start = Start(entry.config, seeds, entry.software, entry.config.inputs(), checkpoint)
-        self._submit(assignment, start)
-
-    def _submit(self, assignment: _Assignment, start: Start | None = None) -> None:
-        due = time.monotonic() + REPORT_SECONDS >= assignment.saved_at + CHECKPOINT_SECONDS
-        future = self.pool.submit(assignment.worker, assignment.token, start, REPORT_SECONDS, due)
-        self.running[future] = assignment
-
-    def _store(self, assignment: _Assignment, report: Report) -> None:
-        stack = assignment.stack
-        stack.steps = report.steps
-        if report.runs:
-            for run in report.runs:
-                stack.entry.save(Run(run.result, run.origin | {"commit": self.commit}))
-            stack.entry.checkpoint_path(stack.seeds).unlink(missing_ok=True)
-            return
-        if report.checkpoint:
-            stack.entry.save_checkpoint(stack.seeds, report.steps, report.checkpoint)
-            assignment.saved_at, stack.failures = time.monotonic(), 0
-        self._submit(assignment)
-
-    def _retry(self, assignment: _Assignment, error: BaseException) -> None:
-        stack = assignment.stack
-        stack.failures += 1
-        if stack.failures >= TRIES:
-            raise RuntimeError(
-                f"{TRIES} workers in a row died on seeds {stack.seeds} of "
-                f"{stack.entry.config.env_id}. Is memory short, or does the environment crash?"
-            ) from error
-        self.bar.write(f"Lost {assignment.worker}; going on from the last checkpoint.", sys.stderr)
-        self.pool.forget(assignment.worker)
-        self.waiting.insert(0, stack)
+def _save_checkpoint(stack: Stack) -> None:
+    if stack.checkpoint and stack.unsaved:
+        stack.entry.save_checkpoint(stack.seeds, stack.steps, stack.checkpoint)
+        stack.unsaved, stack.saved_at = False, time.monotonic()

@@ -1,38 +1,54 @@
 """What makes two runs the same run, and where a run came from."""
 
-import ast
 import hashlib
 import json
 import platform
 import subprocess
 import sys
+import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache
 from importlib.metadata import version
-from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from typing import Any
 
-import cloudpickle
-import joblib
-
-from rl_details.envs.registry import make_one
-from rl_details.learners.base import Config
+from rl_details.envs.batched import State
+from rl_details.learners.base import Config, Training
+from rl_details.runs import code
+from rl_details.runs.environment import Environment
 from rl_details.runs.paths import checkout
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
+OURS = "rl_details.learners."
 
 
-def learner(config: Config) -> str:
-    """The module, directly under `learners`, that holds the config's `Training`."""
-    return ".".join(type(config).__module__.split(".")[:3])
+def _home(kind: type) -> str:
+    """A class's module or, for one of ours, the module directly under `learners`."""
+    module = kind.__module__
+    return ".".join(module.split(".")[:3]) if module.startswith(OURS) else module
+
+
+def training_class(config: Config) -> type[Training]:
+    """The `Training` beside the config's class, or else beside the nearest that it extends."""
+    for kind in type(config).__mro__:
+        found = getattr(sys.modules[_home(kind)], "Training", None)
+        if isinstance(found, type) and issubclass(found, Training):
+            return found
+    raise TypeError(f"{type(config).__name__} is not a learner's config")
+
+
+def learner_modules(config: Config) -> list[str]:
+    """Where the config, its training and the classes that they extend are defined."""
+    kinds = [*type(config).__mro__, *training_class(config).__mro__]
+    return sorted({_home(kind) for kind in kinds if issubclass(kind, Config | Training)})
 
 
 def describe(config: Config) -> dict[str, Any]:
     """The whole config as JSON values."""
     values = {field.name: getattr(config, field.name) for field in fields(config) if field.compare}
-    return {"learner": learner(config).rpartition(".")[2], **json.loads(json.dumps(values))}
+    return {"learner": _home(type(config)).removeprefix(OURS), **json.loads(json.dumps(values))}
 
 
 def completed(stored: dict[str, Any], config: Config) -> dict[str, Any]:
@@ -53,19 +69,41 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def software(learner_module: str, env_id: str) -> dict[str, str]:
-    """The code that a run executes: library versions, and digests of everything else."""
-    code = {"learner's code": _source_digest(learner_module), "environment's code": _env(env_id)}
-    return versions() | code
+def sources(modules: Iterable[str]) -> dict[str, str]:
+    """A digest of each module's files, which is empty if it has none that can be found."""
+    return {name: code.of_source(name) for name in modules}
 
 
-def key(config: Config) -> str:
-    """Equal for two configs whose runs are interchangeable, seed for seed."""
-    about = [describe(config), software(learner(config), config.env_id)]
+def software(config: Config, environment: Environment) -> dict[str, str]:
+    """What a worker must have too, to compute the same numbers."""
+    return {
+        **versions(),
+        "learner's code": code.digest(map(str.encode, sources(learner_modules(config)).values())),
+        "environment's code": code.digest(map(str.encode, sources(environment.modules).values())),
+        "environment's play": environment.rough_play,
+    }
+
+
+def key(config: Config, environment: Environment, inputs: State) -> tuple[str, str]:
+    """Equal for two configs whose runs are interchangeable, seed for seed.
+
+    Where that cannot be known, the key is one that never comes again, and is given with the reason.
+    """
+    doubt = (
+        environment.doubt and f"the environment {config.env_id} is in doubt: {environment.doubt}"
+    )
+    try:
+        learner = code.of_objects(type(config), training_class(config))
+    except code.UnreadableError as error:
+        doubt = f"the learner's code refers to {error}, whose state cannot be read"
+    if doubt:
+        return uuid.uuid4().hex[:20], doubt
+    about = [describe(config), software(config, environment), learner]
+    about += [environment.objects, environment.play]
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
-    for name, array in sorted(config.inputs().items()):
+    for name, array in sorted(inputs.items()):
         digest.update(f"{name}{array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()[:20]
+    return digest.hexdigest()[:20], ""
 
 
 @cache
@@ -95,59 +133,3 @@ def cpu_model() -> str:
 
 def _output(*command: str | Path) -> str:
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()
-
-
-def _env(env_id: str) -> str:
-    """Covers the modules that register and define an environment, and its registered arguments."""
-    with make_one(env_id) as env:
-        defining, spec = type(env.unwrapped), env.spec
-    assert spec is not None
-    entry = spec.entry_point
-    maker = entry.partition(":")[0] if isinstance(entry, str) else entry.__module__
-    parts = [json.dumps([spec.kwargs, spec.max_episode_steps], default=joblib.hash).encode()]
-    for name in sorted({env_id.rpartition(":")[0], maker, defining.__module__} - {""}):
-        if name == "__main__":  # a script, or a notebook, which has no file to read
-            script = getattr(sys.modules[name], "__file__", None)
-            parts.append(Path(script).read_bytes() if script else cloudpickle.dumps(defining))
-        elif not name.startswith("gymnasium."):
-            parts.append(_source_digest(name).encode())
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
-
-
-@cache
-def _source_digest(module: str) -> str:
-    """Covers a module and all that it imports, but for other installed packages."""
-    package = module.partition(".")[0]
-    sources: dict[str, bytes] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if name not in sources and (path := _own_file(name, package)):
-            sources[name] = path.read_bytes()
-            parent = name if path.stem == "__init__" else name.rpartition(".")[0]
-            waiting += _imports(sources[name], parent)
-    return hashlib.sha256(b"".join(sources[name] for name in sorted(sources))).hexdigest()[:12]
-
-
-def _own_file(name: str, package: str) -> Path | None:
-    top = name.partition(".")[0]
-    with suppress(ImportError, ValueError):
-        if top != package:
-            origin = getattr(find_spec(top), "origin", None) or ""
-            installed = "-packages" in origin or top in sys.stdlib_module_names
-            if installed or top == "rl_details":
-                return None
-        if (spec := find_spec(name)) and spec.origin and spec.origin.endswith(".py"):
-            return Path(spec.origin)
-    return None
-
-
-def _imports(source: bytes, parent: str) -> list[str]:
-    names = []
-    for node in ast.walk(ast.parse(source)):
-        if isinstance(node, ast.Import):
-            names += [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            origin = resolve_name("." * node.level + (node.module or ""), parent)
-            names += [origin, *(f"{origin}.{alias.name}" for alias in node.names)]
-    return names

@@ -36,12 +36,16 @@ def survey(root: Path) -> list[dict[str, Any]]:
 
 
 def _state(about: dict[str, Any]) -> str:
-    config = about["config"]
-    try:
-        now = identity.software(f"rl_details.learners.{config['learner']}", config["env_id"])
-    except ValueError:
-        return "unknown environment"  # perhaps just not importable from here, so it is kept
-    return "current" if now == about["software"] else "stale"
+    """Judged from files alone: no module of the user's is imported, so none can fail here."""
+    if "sources" not in about:  # made by release 1, which did not say whose learner it was
+        ours = identity.OURS + about["config"]["learner"]
+        return "stale" if identity.sources([ours])[ours] else "own code"
+    if about["doubt"] or not identity.versions().items() <= about["software"].items():
+        return "stale"
+    now = identity.sources(about["sources"])
+    if any(now[name] not in ("", then) for name, then in about["sources"].items()):
+        return "stale"
+    return "current" if all(now.values()) else "own code"  # not to be found from here, so kept
 
 
 def prune(root: Path) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import psutil
 
+from rl_details.envs.batched import State
 from rl_details.learners.base import Config
 from rl_details.runs.cache import Entry
 
@@ -17,7 +18,9 @@ class Stack:
     entry: Entry
     seeds: list[int]
     steps: int = 0  # taken so far
-    failures: int = 0  # since its last checkpoint
+    checkpoint: State | None = None  # the latest, while it trains
+    unsaved: bool = False
+    saved_at: float = 0.0
 
     @property
     def seconds_left(self) -> float:
@@ -25,15 +28,18 @@ class Stack:
         return config.seconds(len(self.seeds)) * (1 - self.steps / config.steps)
 
 
-def largest_stack(config: Config, workers: int) -> int:
-    """The most seeds that fit in a worker's share of memory. Refuses a run that cannot fit."""
+def refuse_if_too_large(config: Config) -> None:
     memory = psutil.virtual_memory().total
     if (needed := config.memory(1) + WORKER_BYTES) > memory:
         raise ValueError(
             f"One run needs about {needed / 1e9:,.0f} GB of memory, and this machine has "
             f"{memory / 1e9:.0f} GB. Make its batches or its network smaller."
         )
-    size = config.max_stack
+
+
+def largest_stack(config: Config, workers: int) -> int:
+    """The most seeds that fit in a worker's share of memory."""
+    size, memory = config.max_stack, psutil.virtual_memory().total
     while size > 1 and workers * (config.memory(size) + WORKER_BYTES) > 0.8 * memory:
         size //= 2
     return size

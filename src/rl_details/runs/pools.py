@@ -1,109 +1,161 @@
 """Where work runs: in this process, in local processes, or on a Dask cluster."""
 
 import os
-import sys
 import time
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from contextlib import closing, contextmanager
+from functools import partial
 from typing import Any
 
+import joblib
 from joblib.externals.loky import ProcessPoolExecutor
 
-from rl_details.runs import identity, worker
-from rl_details.runs.cache import Entry
+from rl_details.runs import progress, worker
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+TRIES = 4
+DIED = "Workers keep dying on the same work. Is memory short, or does the environment crash?"
 
 
 class Pool:
-    """Named workers that each hold one stack at a time. This one is the calling process."""
+    """Runs calls, each under a number of the caller's. This one runs them in this process."""
 
-    lost: tuple[type[Exception], ...] = (worker.StackLostError,)  # worth another try
+    def __init__(self) -> None:
+        self.running: dict[Future[Any], int] = {}
 
-    def workers(self) -> list[str]:
-        return ["this process"]
+    def size(self) -> int:
+        """How many calls can run at once."""
+        return 1
 
-    def submit(self, name: str, *arguments: Any) -> Future[worker.Report]:
-        future: Future[worker.Report] = Future()
-        future.set_result(worker.work(*arguments))
-        return future
+    def submit(self, number: int, call: Callable[[], Any]) -> None:
+        future: Future[Any] = Future()
+        future.set_result(call())
+        self.running[future] = number
 
-    def forget(self, name: str) -> None:
-        """Clear up after a worker that was lost."""
+    def finished(self) -> Iterator[tuple[int, Any]]:
+        """The calls that end within a second, with what they returned."""
+        for future in wait(self.running, timeout=1, return_when=FIRST_COMPLETED).done:
+            yield self.running.pop(future), future.result()
 
     def close(self) -> None:
         pass
 
 
 class LocalPool(Pool):
-    lost = (*Pool.lost, BrokenExecutor)
+    """A process that has just been freed gets the next call, and one that dies is replaced."""
 
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.executors: dict[str, ProcessPoolExecutor] = {}
+    def __init__(self, workers: int) -> None:
+        super().__init__()
+        self.workers = workers
+        self.idle: list[ProcessPoolExecutor] = []
+        self.sent: dict[int, tuple[ProcessPoolExecutor, Callable[[], Any], int]] = {}
 
-    def workers(self) -> list[str]:
-        return [f"process {i}" for i in range(self.size)]
+    def size(self) -> int:
+        return self.workers
 
-    def submit(self, name: str, *arguments: Any) -> Future[worker.Report]:
-        if name not in self.executors:
-            self.executors[name] = ProcessPoolExecutor(
-                1, initializer=worker.die_with, initargs=(os.getpid(),), env=ONE_THREAD
-            )
+    def submit(self, number: int, call: Callable[[], Any], tries: int = 1) -> None:
+        if not self.idle:
+            watch = partial(worker.die_with, os.getpid())
+            self.idle.append(ProcessPoolExecutor(1, initializer=watch, env=ONE_THREAD))
+        process = self.idle.pop()
+        self.sent[number] = process, call, tries
         try:
-            return self.executors[name].submit(worker.work, *arguments)
-        except BrokenExecutor as error:  # it died between two calls
-            failed: Future[worker.Report] = Future()
-            failed.set_exception(error)
-            return failed
+            self.running[process.submit(call)] = number
+        except BrokenExecutor as error:  # it died while idle
+            self._again(number, error)
 
-    def forget(self, name: str) -> None:
-        self.executors.pop(name).shutdown(kill_workers=True)
+    def finished(self) -> Iterator[tuple[int, Any]]:
+        for future in wait(self.running, timeout=1, return_when=FIRST_COMPLETED).done:
+            number = self.running.pop(future)
+            if isinstance(error := future.exception(), BrokenExecutor):
+                self._again(number, error)
+            else:
+                self.idle.append(self.sent.pop(number)[0])
+                yield number, future.result()
 
     def close(self) -> None:
-        for name in list(self.executors):
-            self.forget(name)
+        for process in [*self.idle, *(process for process, _, _ in self.sent.values())]:
+            process.shutdown(kill_workers=True)
+
+    def _again(self, number: int, error: BaseException) -> None:
+        process, call, tries = self.sent.pop(number)
+        process.shutdown(kill_workers=True)
+        if tries >= TRIES:
+            raise RuntimeError(DIED) from error
+        progress.say("Lost a worker; going on from the last checkpoint.")
+        self.submit(number, call, tries + 1)
 
 
 class DaskPool(Pool):
-    """Workers may come and go, as they do under SLURM. Each is checked before it gets work."""
+    """Dask alone places and retries each call, so workers may come and go."""
 
-    def __init__(self, address: str, entries: list[Entry]) -> None:
-        from distributed import Client, KilledWorker
+    def __init__(self, address: str) -> None:
+        from distributed import Client
 
-        self.lost = (*Pool.lost, KilledWorker)
+        super().__init__()
+        self.address, self.said_at = address, -float("inf")
         try:
             self.client = Client(address, timeout=15, set_as_default=False)
         except OSError as error:
             raise ValueError(f"No Dask scheduler answers at {address!r}: {error}") from None
-        self.entries = entries
-        self.checked: set[str] = set()
-        self.said_at = -float("inf")
+        self.executor = self.client.get_executor(pure=False)
 
-    def workers(self) -> list[str]:
-        names = sorted(self.client.nthreads())
-        for name in set(names) - self.checked:
-            self._check(name)
-        if not names and time.monotonic() > self.said_at + 300:
-            print("The Dask cluster has no workers; waiting for one.", file=sys.stderr)
+    def size(self) -> int:
+        with self._explained():
+            workers = len(self.client.nthreads())
+        if not workers and time.monotonic() > self.said_at + 300:
+            progress.say("The Dask cluster has no workers; waiting for one.")
             self.said_at = time.monotonic()
-        return names
+        return max(1, workers)
 
-    def submit(self, name: str, *arguments: Any) -> Future[worker.Report]:
-        executor = self.client.get_executor(workers=[name], allow_other_workers=True, pure=False)
-        return executor.submit(worker.work, *arguments)
+    def submit(self, number: int, call: Callable[[], Any]) -> None:
+        with self._explained():
+            self.running[self.executor.submit(call)] = number
+
+    def finished(self) -> Iterator[tuple[int, Any]]:
+        with self._explained():
+            yield from super().finished()
 
     def close(self) -> None:
         self.client.close()
 
-    def _check(self, name: str) -> None:
-        needs = {(identity.learner(e.config), e.config.env_id): e.software for e in self.entries}
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+        from distributed.comm import CommClosedError
+
         try:
-            for (learner, env_id), software in needs.items():
-                self.client.run(
-                    worker.refuse_other_software, software, learner, env_id, workers=[name]
-                )
-        except OSError:  # it has just left; a worker checks again when it takes up a stack
-            return
-        except (ValueError, ImportError) as error:
-            raise ValueError(f"Dask worker {name}: {error}") from None
-        self.checked.add(name)
+            yield
+        except KilledWorker as error:
+            raise RuntimeError(DIED) from error
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(
+                error, CancelledError | CommClosedError
+            ):
+                raise
+            raise RuntimeError(
+                f"Lost the Dask scheduler at {self.address}. Progress is saved: start it again, "
+                "and run the same command."
+            ) from None
+
+
+def open_pool(workers: int, scheduler: str | None) -> Pool:
+    if scheduler:
+        return DaskPool(scheduler)
+    return LocalPool(workers) if workers > 1 else Pool()
+
+
+def call_each(
+    calls: Sequence[Callable[[], Any]], *, workers: int | None, scheduler: str | None
+) -> list[Any]:
+    """What each call returns, in order. They run on the workers, and nothing is cached."""
+    returned: dict[int, Any] = {}
+    waiting = list(enumerate(calls))
+    with closing(open_pool(min(workers or joblib.cpu_count(), len(calls)), scheduler)) as pool:
+        while waiting or pool.running:
+            size = pool.size()
+            while waiting and len(pool.running) < size:
+                pool.submit(*waiting.pop(0))
+            returned |= pool.finished()
+    return [returned[number] for number in range(len(calls))]

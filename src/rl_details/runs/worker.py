@@ -1,59 +1,104 @@
-"""What a worker does: train a stack for a few seconds at a time, and say how far it is.
+"""What a worker does: train a stack for a few seconds, and send back where it got to.
 
-A worker never touches the cache, so it needs no shared disk.
+Each job carries all that it needs, so any worker can take it, and none needs a shared disk.
 """
 
 import os
+import platform
 import signal
 import threading
 import time
+import warnings
 from dataclasses import dataclass
-from importlib import import_module
 
+import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Training, one_thread
-from rl_details.runs import identity
+from rl_details.runs import environment, identity
 from rl_details.runs.cache import Run
 
 
-class StackLostError(Exception):
-    """The worker does not hold the stack that it was asked to go on with."""
-
-
 @dataclass(frozen=True)
-class Start:
-    """All that a worker needs to take up a stack."""
-
+class Job:
+    token: str  # the same for each job of one stack in one command
+    caller: tuple[str, int]  # the machine and the process that sent it
     config: Config
+    kind: type[Training]
     seeds: list[int]
+    env_spec: EnvSpec
     software: dict[str, str]
     inputs: State
     checkpoint: State | None
+    seconds: float
 
 
 @dataclass(frozen=True)
 class Report:
     steps: int
+    seconds_a_step: float
     checkpoint: State | None = None
     runs: list[Run] | None = None
 
 
-@dataclass
-class _Held:
-    token: str
-    config: Config
-    training: Training
-    cpu_seconds: float = 0.0
-
-
-_held: list[_Held] = []  # the one stack in this process
+# The last stack that this process trained. If its next job comes here too, it need not be rebuilt.
+_kept: dict[tuple[str, int], Training] = {}
+_first_seen: dict[str, str] = {}  # the source of each module when it was imported
 _busy = threading.Lock()  # a Dask worker may have several threads
 
 
-def refuse_other_software(expected: dict[str, str], learner: str, env_id: str) -> None:
-    found = identity.software(learner, env_id)
+def this_process() -> tuple[str, int]:
+    return platform.node(), os.getpid()
+
+
+def work(job: Job) -> Report:
+    with _busy, one_thread():
+        cpu_start = time.process_time()
+        training = _kept.pop((job.token, int((job.checkpoint or {}).get("steps", 0))), None)
+        _kept.clear()
+        training = training or _take_up(job)
+        start, first = time.monotonic(), training.steps
+        while training.steps < job.config.steps:
+            training.advance()
+            if time.monotonic() > start + job.seconds:
+                break
+        pace = (time.monotonic() - start) / max(1, training.steps - first)
+        results = training.results() if training.steps >= job.config.steps else None
+        spent = float((job.checkpoint or {}).get("cpu_seconds", 0))
+        spent += time.process_time() - cpu_start
+
+        if results is None:
+            _kept[job.token, training.steps] = training
+            progress = {"steps": np.array(training.steps), "cpu_seconds": np.array(spent)}
+            return Report(training.steps, pace, training.state() | progress)
+        origin = {
+            "versions": identity.versions(),
+            "cpu": identity.cpu_model(),
+            "cpu_seconds": spent / len(results),
+        }
+        return Report(training.steps, pace, runs=[Run(result, origin) for result in results])
+
+
+def _take_up(job: Job) -> Training:
+    if job.caller != this_process():
+        gym.registry[job.env_spec.id] = job.env_spec  # it may exist in the caller's notebook alone
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Overriding environment")
+            refuse_other_software(job.software, job.config)
+    training = job.kind(job.config, job.seeds, job.inputs)
+    if job.checkpoint:
+        training.restore(job.checkpoint)
+    return training
+
+
+def refuse_other_software(expected: dict[str, str], config: Config) -> None:
+    env = environment.identify(config.env_id)
+    for name, now in identity.sources([*identity.learner_modules(config), *env.modules]).items():
+        if _first_seen.setdefault(name, now) != now:
+            raise ValueError(f"{name} was edited after a worker imported it. Restart the workers.")
+    found = identity.software(config, env)
     if differences := [
         f"{name} is {found.get(name)}, not {wanted}"
         for name, wanted in expected.items()
@@ -61,47 +106,9 @@ def refuse_other_software(expected: dict[str, str], learner: str, env_id: str) -
     ]:
         raise ValueError(
             f"Refused a worker that would compute other numbers: its {'; its '.join(differences)}. "
-            "Install the same code and versions there or, after editing code, restart the kernel."
+            f"Install the same code and versions on {platform.node()}. After editing or patching "
+            "code, restart the kernel, or set workers=1."
         )
-
-
-def work(token: str, start: Start | None, seconds: float, checkpoint: bool) -> Report:
-    """Train for about ``seconds``. ``start`` is given on the first call for each ``token``."""
-    with _busy, one_thread():
-        began, deadline = time.process_time(), time.monotonic() + seconds
-        if start:
-            _held[:] = [_take_up(token, start)]
-        if not _held or _held[0].token != token:
-            raise StackLostError(token)
-        held = _held[0]
-        training = held.training
-        while training.steps < held.config.steps:
-            training.advance()
-            if time.monotonic() > deadline:
-                break
-        results = training.results() if training.steps >= held.config.steps else None
-        held.cpu_seconds += time.process_time() - began
-
-        if results:
-            _held.clear()
-            origin = {
-                "versions": identity.versions(),
-                "cpu": identity.cpu_model(),
-                "cpu_seconds": held.cpu_seconds / len(results),
-            }
-            return Report(training.steps, runs=[Run(result, origin) for result in results])
-        spent = {"cpu_seconds": np.array(held.cpu_seconds)}
-        return Report(training.steps, training.state() | spent if checkpoint else None)
-
-
-def _take_up(token: str, start: Start) -> _Held:
-    config, learner = start.config, identity.learner(start.config)
-    refuse_other_software(start.software, learner, config.env_id)
-    held = _Held(token, config, import_module(learner).Training(config, start.seeds, start.inputs))
-    if start.checkpoint:
-        held.training.restore(start.checkpoint)
-        held.cpu_seconds = float(start.checkpoint["cpu_seconds"])
-    return held
 
 
 def die_with(parent: int) -> None:

@@ -9,6 +9,7 @@ from rl_details.results import Results
 
 __all__ = ["Answer", "Results", "compare", "experiment", "prose"]
 
-# Release 1's notebooks, which `rl-details init` copied out to users, import these two from here.
+# Notebooks, which `rl-details init` copies out to users, have imported these two from here since
+# release 1, so they stay here wherever their files move.
 sys.modules[f"{__name__}.experiment"] = experiment
 sys.modules[f"{__name__}.prose"] = prose

@@ -54,11 +54,17 @@ def passes(results: Results, arm: str) -> int:
 
 
 def pass_table(results: Results) -> prose.Text:
+    if not on_cartpole(results):  # the pass mark means nothing elsewhere
+        return prose.arms_table(results)
     rows = []
     for arm in results.arms:
         own = results.scores(arm)
         rows.append([f"`{arm}`", prose.number(own.mean()), f"{passes(results, arm)} of {len(own)}"])
-    return prose.table(["Arm", "Mean score", f"Seeds that ever reach {PASS_MARK}"], rows)
+    return prose.paragraphs(
+        f"A regression test on CartPole often passes once the return reaches {PASS_MARK}. Each "
+        "`zeroed` seed that the last column counts would have passed it with the fault in place.",
+        prose.table(["Arm", "Mean score", f"Seeds that ever reach {PASS_MARK}"], rows),
+    )
 
 
 @of_arms(COLORS)

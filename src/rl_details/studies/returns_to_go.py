@@ -12,6 +12,7 @@ from rl_details.core.returns_to_go import remaining_return, returns_to_go
 from rl_details.envs.tasks import CHAIN
 from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners.decision_transformer import Config
+from rl_details.learners.decision_transformer.config import RANDOM
 from rl_details.present import figures, plots, prose
 from rl_details.present.figures import Colors, env_name, of_arms
 from rl_details.results import Results
@@ -126,6 +127,28 @@ def achieved(results: Results, arm: str) -> pd.DataFrame:
     return results.series(arm, "achieved", "targets", by="target")
 
 
+def recipe(results: Results) -> prose.Text:
+    """The data and the model of these runs, beside the paper's."""
+    if not (arms := [arm for arm in WALKER if arm in results.arms]):
+        return prose.Text("")
+    config, steps = results.config(arms[0]), results.scores(arms[0], "steps").max()
+    data = {
+        SNAPSHOT_DATASET: "episodes of ten snapshots from each of three of [our own PPO runs]"
+        "(01_reward_scaling.ipynb), from falling over to walking well",
+        RANDOM: f"{config['data_episodes']} episodes of random actions",
+    }.get(config["dataset"], prose.literal(config["dataset"]))
+    rows = [
+        ["Data", f"{prose.task(results, arms)}: {data}", "D4RL"],
+        ["Layers × width", f"{config['layers']} × {config['width']}", "3 × 128"],
+        ["Context, in steps", config["context"], 20],
+        ["Updates × windows", f"{steps:,} × {config['batch_size']}", "100,000 × 64"],
+        ["Learning rate", f"one cycle, up to {config['learning_rate']:g}", "0.0001"],
+        ["Timestep embedding", "a learned mix of 16 cosines", "a learned row per step"],
+        ["Dropout", "none", 0.1],
+    ]
+    return prose.table(["", "Here", "[The paper](https://arxiv.org/abs/2106.01345)"], rows)
+
+
 def obedience(results: Results) -> prose.Text:
     """How closely each arm's mean achieved return follows the target."""
     rows = []
@@ -173,7 +196,7 @@ def chain(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
-@of_arms(CHAIN_COLORS)
+@of_arms(CHAIN_COLORS, beside=[f"chain_{name}{s}" for name in RETURNS for s in ["", "_c4"]])
 def sweeps(results: Results, colors: Colors) -> plots.Sheet:
     title = "When the shift matters on the chain, and why the loss hides it"
     note = f"{figures.seed_count(results, colors)} {figures.BANDS} Hairlines: single seeds."

@@ -169,6 +169,7 @@ PULL_REQUEST = {
     "rlpyt_after": plots.RIGHT,
 }
 ELSEWHERE = {name: _pair(name + "_{}") for name in ["a2c", "hopper", "cheetah"]}
+APART, SUSPECTS, OTHERS = joined(CLIPPING), joined(CAUSES), joined(ELSEWHERE)
 
 
 @of_arms(COLORS)
@@ -198,14 +199,14 @@ def variants(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
-@of_arms(joined(CLIPPING), beside=COLORS)
+@of_arms(APART, beside=COLORS)
 def clipping(results: Results, colors: Colors) -> plots.Sheet:
     task = env_name(results, colors)
     title = f"Reward scaling, with the actor's and critic's gradients clipped two ways: {task}"
     return figures.side_by_side(results, CLIPPING, title, one_scale=True)
 
 
-@of_arms(joined(CAUSES), beside=COLORS)
+@of_arms(SUSPECTS, beside=COLORS)
 def causes(results: Results, colors: Colors) -> plots.Sheet:
     task = env_name(results, colors)
     title = f"Reward scaling beside a fixed divisor, and under a value clip: {task}"
@@ -218,7 +219,7 @@ def pull_request(results: Results, colors: Colors) -> plots.Sheet:
     return figures.learning(results, colors, title)
 
 
-@of_arms(joined(ELSEWHERE))
+@of_arms(OTHERS)
 def elsewhere(results: Results, colors: Colors) -> plots.Sheet:
     groups = {}
     for pair in ELSEWHERE.values():

@@ -3,14 +3,13 @@
 import hashlib
 import itertools
 import shutil
-import sys
 from dataclasses import replace
 from pathlib import Path
 
 from rl_details.learners import datasets
 from rl_details.learners.decision_transformer import Config
 from rl_details.learners.policy import Policy
-from rl_details.runs import identity
+from rl_details.runs import environment, identity, progress
 from rl_details.runs.cache import lock_of
 from rl_details.runs.paths import published_data
 
@@ -27,21 +26,26 @@ def build_dataset(config: Config, cache: Path) -> Config:
     if config.env_id != env_id:
         raise ValueError(
             f"The built-in dataset is of another environment: {env_id}. "
-            f"Give a Minari dataset of {config.env_id} as the parameter dataset."
+            f"Set dataset to a Minari dataset of {config.env_id}, or to 'random'."
         )
-    recipe = [config.data_episodes, identity.software(Policy.__module__, env_id)]
+    recipe: list[object] = [
+        config.data_episodes,
+        identity.versions(),
+        identity.sources([Policy.__module__]),
+    ]
+    recipe.append(environment.identify(env_id).play)
     digest = hashlib.sha256(b"".join([repr(recipe).encode(), *map(Path.read_bytes, paths)]))
     root = cache / "datasets" / digest.hexdigest()[:20]
     root.parent.mkdir(parents=True, exist_ok=True)
     with lock_of(root):
         if root.exists():
             try:
-                datasets.load(SNAPSHOT_DATASET, str(root), env_id)
+                datasets.load(SNAPSHOT_DATASET, str(root), env_id, None)
             except ValueError:
-                print(f"The cached dataset {root} is damaged; rebuilding it.", file=sys.stderr)
+                progress.say(f"The cached dataset {root} is damaged; rebuilding it.")
                 shutil.rmtree(root)
         if not root.exists():
-            print(f"Playing {len(paths)} PPO snapshots to make the dataset.", file=sys.stderr)
+            progress.say(f"Playing {len(paths)} PPO snapshots to make the dataset.")
             played = [
                 policy.play(config.data_episodes, seed=i) for i, policy in enumerate(policies)
             ]

@@ -109,18 +109,18 @@ def learned_constant_value(gamma: float, lam: float, limit: int, bootstrap: bool
     return float(ppo.train(config)[0].curve.value_mean.iloc[-1])
 
 
-def setting(results: Results, colors: Colors) -> str:
+def _setting(results: Results, colors: Colors) -> str:
     limit = results.config(next(iter(colors)))["time_limit"]
     return f"{env_name(results, colors)}, " + (f"limit {limit}" if limit else "usual limit")
 
 
 def _learning(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"Timeouts bootstrapped or treated as terminal: {setting(results, colors)}"
+    title = f"Timeouts bootstrapped or treated as terminal: {_setting(results, colors)}"
     return figures.learning(results, colors, title)
 
 
 def _critic(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"What a timeout does to the critic: {setting(results, colors)}"
+    title = f"What a timeout does to the critic: {_setting(results, colors)}"
     return figures.diagnostics(results, colors, title, CRITIC)
 
 
@@ -136,7 +136,7 @@ def evaluation(results: Results, colors: Colors) -> plots.Sheet:
         f"{figures.seed_count(results, colors)} Each final policy plays {config['eval_episodes']} "
         f"episodes with sampled actions. {figures.DOTS} Grey lines join the two runs of a seed."
     )
-    title = f"Final policies on short and long episodes: trained on {setting(results, colors)}"
+    title = f"Final policies on short and long episodes: trained on {_setting(results, colors)}"
     figure, axes = plots.sheet(title, note, (1, max(1, len(config["eval_limits"]))))
     for ax, limit in zip(axes, config["eval_limits"], strict=False):
         pairs = pd.concat([results.scores(arm, f"eval_{limit}") for arm in colors], axis=1)
@@ -178,7 +178,7 @@ def sweep(results: Results, colors: Colors) -> plots.Sheet:
 
 @of_arms(TIME_AWARE, beside=SHORT)
 def time_aware(results: Results, colors: Colors) -> plots.Sheet:
-    title = f"Telling the agent how much time is left: {setting(results, colors)}"
+    title = f"Telling the agent how much time is left: {_setting(results, colors)}"
     return figures.learning(results, colors, title, "eval_200")
 
 

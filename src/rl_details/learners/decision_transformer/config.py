@@ -3,8 +3,10 @@
 from dataclasses import field
 from typing import ClassVar, Literal
 
+from gymnasium.spaces import Box
+
 from rl_details.envs.batched import Envs, State
-from rl_details.envs.registry import make_envs
+from rl_details.envs.registry import make_from_random_seeds
 from rl_details.learners import base, datasets
 from rl_details.learners.base import Count, NonNegative, Positive, settings
 
@@ -41,19 +43,28 @@ class Config(base.Config):
     def __post_init__(self) -> None:
         if self.width % self.heads:
             raise ValueError(f"width={self.width} must be a multiple of heads={self.heads}")
+        if len(set(self.targets)) < len(self.targets):
+            raise ValueError(f"targets={self.targets} must not hold a target twice")
 
     def make_envs(self, seeds: list[int]) -> Envs:
-        return make_envs(self.env_id, seeds, time_limit=self.time_limit)
+        return make_from_random_seeds(self.env_id, seeds, time_limit=self.time_limit)
 
     def inputs(self) -> State:
         if self.dataset == RANDOM:
             return datasets.random_episodes(self.env_id, self.time_limit, self.data_episodes)
-        return datasets.load(self.dataset, self.dataset_root, self.env_id)
+        return datasets.load(self.dataset, self.dataset_root, self.env_id, self.time_limit)
 
     def check(self) -> None:
-        if self.make_envs([0]).time_limit is None:
+        envs = self.make_envs([0])
+        if self.dataset != RANDOM:
+            self.inputs()
+        elif isinstance(envs.action_space, Box) and not envs.action_space.is_bounded():
+            raise ValueError(
+                f"Random data needs bounded actions, and {self.env_id!r} acts in "
+                f"{envs.action_space}. Set dataset to a Minari dataset of it."
+            )
+        if envs.time_limit is None:
             raise ValueError(f"Set time_limit: {self.env_id!r} has none of its own")
-        self.inputs()
 
     def seconds(self, seeds: int) -> float:
         size = self.context * self.layers * self.width**2

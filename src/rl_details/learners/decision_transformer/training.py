@@ -18,7 +18,7 @@ from rl_details.learners.decision_transformer.config import Config
 from rl_details.learners.decision_transformer.inputs import Encoder, History, training_steps
 from rl_details.learners.decision_transformer.model import Inputs, Transformer
 from rl_details.learners.distributions import Array, Categorical
-from rl_details.learners.episodes import play
+from rl_details.learners.episodes import DivergedError, play
 from rl_details.learners.networks import weight_generator
 
 CURVE_POINTS = 40
@@ -47,7 +47,7 @@ class Training(base.Training):
         self.space, self.limit = envs.action_space, envs.time_limit or 0
         self.sizes = envs.observations.shape[1], envs.action_size
         timesteps = max(self.limit, int(inputs["lengths"].max()))
-        with torch.random.fork_rng():
+        with torch.random.fork_rng(devices=[]):
             torch.set_rng_state(weight_generator(self.seed).get_state())
             self.model = Transformer(
                 *self.sizes, timesteps, config.width, config.layers, config.heads
@@ -110,6 +110,8 @@ class Training(base.Training):
             outputs = self.predict(history.inputs(self.encoder, observations, running))[
                 :, -1
             ].numpy()
+            if not np.isfinite(outputs).all():
+                raise DivergedError
             if isinstance(self.space, Box):
                 actions = outputs.clip(self.space.low.ravel(), self.space.high.ravel())
                 history.acted(actions, running)
@@ -126,10 +128,14 @@ class Training(base.Training):
         steps = np.append(np.arange(stride, self.steps, stride), self.steps)
         losses = [part.mean() for part in np.split(self.losses, steps[:-1])]
         curve = pd.DataFrame({"step": steps, "loss": losses})
+        diverged = [Result(self.seed, self.steps, np.nan, curve, True, {"final_loss": np.nan})]
         if self.diverged or not all(weight.isfinite().all() for weight in self.model.parameters()):
-            return [Result(self.seed, self.steps, np.nan, curve, True, {"final_loss": np.nan})]
+            return diverged
+        try:
+            achieved = self.achieved_returns()
+        except DivergedError:
+            return diverged
 
-        achieved = self.achieved_returns()
         miss = np.abs(achieved - self.targets[:, None])
         table = {"target": self.targets, "achieved": achieved.mean(1), "miss": miss.mean(1)}
         metrics = {"final_loss": float(self.losses[int(0.9 * self.steps) :].mean())}

@@ -49,7 +49,7 @@ def test_a_value_means_what_the_user_meant(name, typed, meant):
 )
 def test_a_bad_parameter_stops_with_its_cause(given, message):
     with pytest.raises(ValueError, match=message):
-        choose(SCALING, **given)
+        choose(SCALING, **given).check()
 
 
 @pytest.mark.parametrize("given", [{"seeds": 3}, {"gamma": 0.9}, {"env_id": "Hopper-v5"}])
