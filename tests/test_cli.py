@@ -110,3 +110,21 @@ def test_a_command_that_needs_the_extra_says_so():
     )
     assert done.returncode == 2
     assert "needs the extra `study` (torch not found)" in done.stderr
+
+
+def test_an_out_that_cannot_be_written_stops_before_any_training(tmp_path, empty_cache):
+    (tmp_path / "file").touch()
+    with pytest.raises(ValueError, match="Cannot write to out="):
+        invoke("reproduce", "--out", tmp_path / "file" / "results")
+    assert not empty_cache.exists()
+
+
+def test_lab_opens_the_overview(monkeypatch):
+    started = []
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setattr(os, "execv", lambda _, arguments: started.extend(arguments))
+    invoke("lab", "--no-browser")
+    assert started[-2:] == [
+        "--no-browser",
+        "--LabApp.default_url=/lab/tree/notebooks/00_overview.ipynb",
+    ]

@@ -14,6 +14,7 @@ from rl_details.experiments.tabulate import analysed
 from rl_details.learners import ppo
 from rl_details.present import prose
 from rl_details.publishing import report
+from rl_details.results.agreement import agreement
 from rl_details.results.comparisons import Comparison, compare_arms
 from rl_details.runs import identity
 from rl_details.studies import Results
@@ -147,6 +148,41 @@ def test_quick_runs_say_whether_they_agree_with_the_published_ones():
         other = replace(published, tables=published.tables | {"curves": curves})
         assert verdict in prose.provenance(quick.beside(other))
     assert run("quick", lam=0.5).beside(published).published is None
+
+
+@pytest.mark.parametrize(
+    ("name", "right", "wrong"),
+    [
+        ("reward_scaling", "none", "per_step"),
+        ("reward_scaling", "per_step", "none"),
+        ("timeouts", "bootstrap_200", "terminal_200"),
+        ("timeouts", "terminal_200", "bootstrap_200"),
+        ("returns_to_go", "chain_aligned", "chain_shifted"),
+        ("recurrent_state", "stored_4", "zeroed_4"),
+        ("off_policy", "wis", "wis_rllib"),
+    ],
+)
+def test_the_runs_of_the_wrong_arm_do_not_agree(name, right, wrong):
+    """Published seeds, cut to `quick` size, stand in for a rerun on another processor."""
+    study, rng = STUDIES[name], np.random.default_rng(0)
+    published, size = experiment.load_published(study), study.arms[right].quick
+
+    def agrees(arm):
+        seeds = rng.choice(published.scores(arm).index, size.seeds, replace=False)
+        tables = {
+            key: table[(table.arm == arm) & table.seed.isin(seeds)].assign(
+                arm=right, seed=lambda rows: rows.seed + 1000
+            )
+            for key, table in published.tables.items()
+            if "seed" in table
+        }
+        stop = size.changes.get("stop_after", np.inf)
+        tables["curves"] = tables["curves"][tables["curves"].step <= stop]
+        fresh = replace(published.only([right]), tables=tables)
+        return agreement(fresh.beside(published, study.telling), right).agrees
+
+    assert sum(agrees(wrong) for _ in range(10)) == 0
+    assert sum(agrees(right) for _ in range(10)) >= 8
 
 
 def test_the_manifest_says_which_seeds_came_from_which_commit(monkeypatch):

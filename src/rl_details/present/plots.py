@@ -78,7 +78,7 @@ def mean_and_band(table: pd.DataFrame) -> pd.DataFrame:
     """Each row's ``mean`` over its columns, with Student's 95% interval."""
     rows = [row[np.isfinite(row)] for row in table.to_numpy(dtype=float)]
     bands = [(row.mean(), *stats.mean_interval(row)) if len(row) else [np.nan] * 3 for row in rows]
-    return pd.DataFrame(bands, table.index, ["mean", "low", "high"]).dropna(subset="mean")
+    return pd.DataFrame(bands, table.index, ["mean", "low", "high"], float).dropna(subset="mean")
 
 
 def curves(
