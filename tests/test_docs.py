@@ -34,7 +34,8 @@ def test_generated_tables_are_those_of_the_data(page, everything):
 
 def test_the_readme_lists_every_main_comparison(everything):
     main = sum((results.comparisons.kind == "main").sum() for results in everything.values())
-    assert pages.headlines(everything).count("](notebooks/") == main
+    rows = pages.headlines(everything).splitlines()[2:]
+    assert len([row for row in rows if "exploratory" not in row]) == main
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -54,7 +55,7 @@ def test_the_method_gives_the_settings_of_the_runs(everything):
         }
         return f"{value:g}"
 
-    scaling, timeouts, rtg, recurrent, off_policy = STUDIES
+    scaling, timeouts, rtg, recurrent, off_policy = everything
     a2c, short = config(scaling, "a2c_none"), config(timeouts, "bootstrap_200")
     walker, wis = config(rtg, "aligned"), config(off_policy, "wis")
     limits = [config(timeouts, f"bootstrap_{n}")["time_limit"] for n in (100, 200, 1000)]
@@ -90,7 +91,7 @@ def test_the_method_gives_the_settings_of_the_runs(everything):
         f"Its {targets} targets",
         f"with {walker['eval_episodes']} episodes each",
         f"data is {config(rtg, 'chain_aligned')['data_episodes']:,} episodes",
-        f"taken to {len(everything[scaling].scores('none'))} seeds",
+        f"`per_step`, to {STUDIES[scaling].arms['none'].seeds} seeds",
     ]
     assert [claim for claim in claims if claim not in typed("docs/method.md")] == []
 

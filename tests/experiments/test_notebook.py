@@ -17,7 +17,7 @@ PLAN = "plan = from_notebook(globals())"
 
 def planned(*cells, study="reward_scaling"):
     """Run the cells as a kernel does, and then the one that makes the plan."""
-    names = {"In": [""], "from_notebook": lambda _: None}
+    names = {"In": [""], "from_notebook": lambda _: object()}
     for cell in [*cells, PLAN]:
         names["In"].append(cell)
         exec(cell, names)
@@ -61,10 +61,17 @@ def test_a_parameter_takes_effect(cells):
         [OWN + "\ngama = 0.9", PLAN],
     ],
 )
-def test_a_misspelt_parameter_is_refused_in_a_line(cells):
+def test_a_misspelt_parameter_is_refused_in_two_lines(cells):
     with pytest.raises(ValueError, match="Did you mean 'gamma'") as caught:
         planned(*cells)
-    assert len(caught.value._render_traceback_()) == 1
+    assert len(caught.value._render_traceback_()) == 2
+
+
+def test_any_other_name_is_refused_in_the_parameters_cell_and_noted_elsewhere(capsys):
+    with pytest.raises(ValueError, match=r"Unknown parameter 'lr'. Valid: .*learning_rate"):
+        planned(OWN + "\nlr = 0.1")
+    assert planned(OWN, "lr = 0.1").profile == "published"
+    assert "lr is not a parameter" in capsys.readouterr().err
 
 
 def test_deleting_a_line_brings_back_the_published_runs():

@@ -38,7 +38,9 @@ def test_what_follows_the_users_runs_is_about_them(name):
     for cell in [cells[1], cells[2], *cells[trains - 1 :]]:
         if cell.cell_type == "markdown":
             page += [text for text in cell.source.split("\n\n") if not text.startswith(ASIDES)]
-        elif "first_log_ratio" not in cell.source and "both_ways" not in cell.source:
+        elif not any(
+            fixed in cell.source for fixed in ["first_log_ratio", "both_ways", "ridge_policy("]
+        ):
             names["In"].append(cell.source)
             *statements, last = ast.parse(cell.source).body
             exec(ast.unparse(statements), names)

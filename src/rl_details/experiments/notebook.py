@@ -1,12 +1,13 @@
 """What a notebook's cells have set, and errors that read well there."""
 
 import ast
+import difflib
 import traceback
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from rl_details.experiments.parameters import known
+from rl_details.runs import progress
 
 DECLARED = {"profile", "arms", "env_id", "seeds", "workers"}  # these mark the parameters cell
 PLAIN = (str, int, float, list, tuple, type(None))
@@ -26,8 +27,8 @@ class Cell:
         self.only_assigns = len(assignments) == len(statements)
         self.plans = "from_notebook(" in source
         # papermill's own cell, under the notebook's, begins with the bare word.
-        injected = source.startswith("# Parameters\n")
-        self.is_parameters = DECLARED & set(valid) <= set(self.assigns) and not injected
+        self.injected = source.startswith("# Parameters\n")
+        self.is_parameters = DECLARED & set(valid) <= set(self.assigns) and not self.injected
 
 
 def _names(statements: list[Any], context: type) -> list[str]:
@@ -62,16 +63,25 @@ def _parameter_cells(cells: list[Cell], latest: int) -> list[Cell]:
 
 
 def _refuse_unused(cells: list[Cell], namespace: Mapping[str, Any], valid: Collection[str]) -> None:
-    """A plain value that nothing reads can only have been meant as a parameter."""
-    read = {name for cell in cells for name in cell.reads}
-    for name in (name for cell in cells for name in cell.assigns):
-        unused = name not in read and not name.startswith("_")
-        if unused and name in namespace and isinstance(namespace[name], PLAIN):
-            try:
-                known("parameter", name, valid)
-            except ValueError as error:
-                hint = "Correct it, or begin its name with _, and run from the parameters cell on."
-                raise ValueError(f"{error} {hint}") from None
+    """A plain value that nothing here reads may have been meant as a parameter."""
+    accounted = {*valid, *(name for cell in cells for name in cell.reads)}
+    for cell in cells:
+        for name in cell.assigns:
+            if (
+                name in accounted
+                or name[0] == "_"
+                or not isinstance(namespace.get(name, ...), PLAIN)
+            ):
+                continue
+            nearest = difflib.get_close_matches(name.lower(), valid, n=1, cutoff=0.75)
+            if not (nearest or cell.is_parameters or cell.injected):  # a later cell may read it
+                progress.say(f"Note: {name} is not a parameter, so it changes no run.")
+                continue
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else f"Valid: {', '.join(valid)}."
+            raise ValueError(
+                f"Unknown parameter {name!r}. {advice}\n"
+                "Correct it, or begin its name with _, and run again from the parameters cell."
+            )
 
 
 @contextmanager

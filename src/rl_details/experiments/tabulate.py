@@ -11,7 +11,7 @@ import pandas as pd
 from rl_details.experiments.study import Study
 from rl_details.learners.base import Config, section
 from rl_details.results.blocks import commit_fields
-from rl_details.results.comparisons import Comparison, compare_arms
+from rl_details.results.comparisons import INTERIM, Comparison, compare_arms
 from rl_details.results.metrics import RUN
 from rl_details.results.store import FORMAT_VERSION, Results, as_stored
 from rl_details.runs import identity
@@ -20,7 +20,6 @@ from rl_details.runs.cache import Run
 MARGIN_SHARE = 0.1
 RETURNS = ("score", "curve_mean", "last_third", "low_miss", "eval_")  # metrics in a score's unit
 TASK = ("env_id", "time_limit", "dataset", "targets")
-INTERIM = "interim, as more seeds are planned"
 
 
 def tabulate(

@@ -14,6 +14,7 @@ import pandas as pd
 from rl_details import stats
 from rl_details.results import Results
 from rl_details.results.agreement import INSIDE, agreement
+from rl_details.results.comparisons import INTERIM
 
 METRICS = {
     "curve_mean": "mean over the whole curve",
@@ -78,10 +79,16 @@ def gap(row: pd.Series) -> str:
     return number(row.difference, "+") + interval
 
 
-def seed_counts(row: pd.Series) -> str:
+def seed_counts(row: pd.Series, unit: str = "") -> str:
     """The arm's seeds, and the baseline's if it has another number."""
-    same = row.seeds == row.baseline_seeds
-    return f"{row.seeds}" if same else f"{row.seeds} against {row.baseline_seeds}"
+    other = f"against {row.baseline_seeds}" if row.seeds != row.baseline_seeds else ""
+    interim = "so far" if INTERIM in row.note else ""
+    return " ".join(filter(None, [str(row.seeds), other, unit, interim]))
+
+
+def _note(row: pd.Series) -> str:
+    """Without what `seed_counts` has said."""
+    return str(row.note).removesuffix(INTERIM).removesuffix("; ")
 
 
 def verdict(row: pd.Series) -> str:
@@ -111,7 +118,7 @@ def finding(
     )
     if np.isnan(row.low):
         return Text(f"{opening}; {row.note}.")
-    seeds = f"{seed_counts(row)} {'paired seeds' if row.method == 'paired' else 'seeds'}"
+    seeds = seed_counts(row, "paired seeds" if row.method == "paired" else "seeds")
     interval = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
     if row.kind == "exploratory":
         interval += ", exploratory"
@@ -125,7 +132,7 @@ def finding(
         judged = "That is **inconclusive** once corrected for the study's other main comparisons."
     else:
         judged = "That is **inconclusive**: it rules out only differences outside the interval."
-    return Text(f"{opening} ({interval}). {judged}" + f" Note: {row.note}." * bool(row.note))
+    return Text(f"{opening} ({interval}). {judged}" + f" Note: {_note(row)}." * bool(_note(row)))
 
 
 def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
@@ -206,7 +213,7 @@ def comparisons_table(results: Results, arms: Sequence[str] = ()) -> Text:
                 *[metric_name(row.metric) + _from_seed(row), seed_counts(row), gap(row)],
                 f"{row.probability_of_improvement:.2f}".replace("nan", "none"),
                 row.kind,
-                verdict(row) + f" ({row.note})" * bool(row.note),
+                verdict(row) + f" ({_note(row)})" * bool(_note(row)),
             ]
             for _, row in rows.iterrows()
         ),

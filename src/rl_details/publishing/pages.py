@@ -22,7 +22,7 @@ def headlines(everything: Everything) -> prose.Text:
         if detail.main or detail.headline:
             link = f"[{detail.label}](notebooks/{notebooks()[study].name})"
             verdict = prose.verdict(row) + ("" if detail.main else " (exploratory)")
-            rows.append([link, overview.effect(detail, row), overview.seeds(row), verdict])
+            rows.append([link, overview.effect(detail, row), prose.seed_counts(row), verdict])
     header = ["Detail", "With it, minus without [95% interval]", "Seeds", "Verdict"]
     return prose.table(header, rows)
 

@@ -15,6 +15,7 @@ COLUMNS = [
     *["p_value", "p_corrected", "margin", "kind", "verdict", "note"],
 ]
 NEVER = "the detail never came into play"
+INTERIM = "interim, as more seeds are planned"
 
 
 @dataclass(frozen=True)

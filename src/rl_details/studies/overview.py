@@ -9,7 +9,6 @@ import pandas as pd
 
 from rl_details import stats
 from rl_details.experiments import experiment, notebook, parameters
-from rl_details.experiments.tabulate import INTERIM
 from rl_details.present import plots, prose
 from rl_details.results import Results
 from rl_details.results.comparisons import Comparison
@@ -51,37 +50,46 @@ def rows(everything: Everything) -> Iterator[tuple[str, Comparison, pd.Series]]:
 
 def figure(everything: Everything) -> plots.Sheet:
     note = (
-        "Bars: 95% intervals. Verdicts: from the interval of the difference between the arms. "
-        "Filled: a main comparison, fixed before its runs. Hollow: exploratory."
+        "Bars: the 95% intervals that decide the verdicts. Green: the margin. Filled: a main "
+        "comparison, fixed before its runs. Hollow: exploratory. A star: it does not survive Holm's "
+        "correction. For a miss or an error, the gain is how much smaller it is."
     )
     shown = list(rows(everything))
     with plots.style():
-        title = "How often does a run with the detail beat a run without it?"
-        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1 + 0.25 * len(shown))
-        for y, (study, _, row) in enumerate(shown):
+        title = "What does each detail gain?"
+        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1.2 + 0.25 * len(shown))
+        for y, (study, detail, row) in enumerate(shown):
             if list(everything).index(study) % 2:
                 ax.axhspan(y - 0.5, y + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-            color = {"better": plots.RIGHT, "worse": plots.FAULTY}.get(row.verdict, plots.GREY)
-            ax.plot([row.probability_low, row.probability_high], [y, y], color=color, clip_on=False)
-            face = color if row.kind == "main" else "white"
-            ax.plot(
-                row.probability_of_improvement, y, "o", color=color, mfc=face, ms=7, clip_on=False
+            percent = (100 if detail.higher_is_better else -100) / (
+                abs(row.baseline_mean) or np.nan
             )
+            color = {"better": plots.RIGHT, "worse": plots.FAULTY}.get(row.verdict, plots.GREY)
+            margin = row.margin * percent
+            ax.fill_betweenx(
+                [y - 0.5, y + 0.5], -margin, margin, color=plots.GREEN, alpha=0.15, lw=0
+            )
+            ax.plot([row.low * percent, row.high * percent], [y, y], color=color)
+            face = color if row.kind == "main" else "white"
+            ax.plot(row.difference * percent, y, "o", color=color, mfc=face, ms=6)
             verdict = row.verdict if np.isfinite(row.low) else "no interval"
-            ax.text(1.03, y, f"{verdict}; seeds: {seeds(row)}", va="center", color=color)
-        ax.axvline(0.5, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
+            star = "*" if prose.verdict(row) != row.verdict else ""
+            text = f"{verdict}{star}, {prose.seed_counts(row, 'seeds')}"
+            ax.text(1.02, y, text, va="center", color=color, transform=ax.get_yaxis_transform())
+        ax.axvline(0, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
         ax.set_yticks(range(len(shown)), [detail.label for _, detail, _ in shown])
-        ax.set(xlim=(0, 1), ylim=(len(shown) - 0.5, -0.5))
-        ax.set_xlabel("Probability of improvement (0.5 is a coin toss)")
+        ax.set_xscale("symlog", linthresh=30)
+        limits = ax.get_xlim()
+        ticks = [-1000, -100, -30, 0, 30, 100, 300, 1000]
+        ax.set_xticks(ticks, [f"{tick}%".replace("-", "−") for tick in ticks])
+        ax.set(xlim=limits, ylim=(len(shown) - 0.5, -0.5))
+        ax.minorticks_off()
+        ax.set_xlabel("Gain over the mean without it (logarithmic beyond ±30%)")
     return sheet
 
 
 def effect(detail: Comparison, row: pd.Series) -> str:
     return f"{prose.gap(row)} {detail.unit}" if np.isfinite(row.difference) else row.note
-
-
-def seeds(row: pd.Series) -> str:
-    return prose.seed_counts(row) + (" so far" if INTERIM in row.note else "")
 
 
 def table(everything: Everything) -> prose.Text:
@@ -91,7 +99,9 @@ def table(everything: Everything) -> prose.Text:
         topic = STUDIES[study].advice
         assert topic is not None
         link = f"[{topic.title}]({notebooks()[study].name})"
-        found = f"{detail.label}: **{row.verdict}**, {effect(detail, row)}; seeds: {seeds(row)}"
+        size = f"{effect(detail, row)}, {prose.seed_counts(row, 'seeds')}"
+        kind = "" if detail.main else ", exploratory"
+        found = f"{detail.label}: **{prose.verdict(row)}**, {size}{kind}"
         lines.setdefault(study, [link, found, topic.when_it_matters, topic.what_to_do])
     return prose.table(["Detail", "Effect [95%]", "When it matters", "What to do"], lines.values())
 
@@ -101,7 +111,13 @@ def effects(everything: Everything) -> prose.Text:
     return prose.table(
         ["Comparison", "Effect [95%]", "Seeds", "Kind", "Verdict"],
         (
-            [detail.label, effect(detail, row), seeds(row), row.kind, prose.verdict(row)]
+            [
+                detail.label,
+                effect(detail, row),
+                prose.seed_counts(row),
+                row.kind,
+                prose.verdict(row),
+            ]
             for _, detail, row in rows(everything)
         ),
     )

@@ -155,11 +155,12 @@ def obedience(results: Results) -> prose.Text:
     for arm in [arm for arm in WALKER if arm in results.arms]:
         mean = achieved(results, arm).mean(axis=1)
         target = mean.index.to_series()
-        rank, slope = mean.corr(target, "spearman"), mean.cov(target) / target.var()
+        rank = slope = np.nan
+        if mean.nunique() > 1:
+            rank, slope = mean.corr(target, "spearman"), mean.cov(target) / target.var()
         miss, loss = (results.scores(arm, metric).mean() for metric in ["score", "final_loss"])
-        rows.append(
-            [f"`{arm}`", f"{rank:z.2f}", f"{slope:z.2f}", prose.number(miss), f"{loss:.4f}"]
-        )
+        cells = [f"{rank:z.2f}", f"{slope:z.2f}", prose.number(miss), f"{loss:.4f}"]
+        rows.append([f"`{arm}`", *(cell.replace("nan", "none") for cell in cells)])
     return prose.table(["Arm", "Rank correlation", "Slope", "Mean miss", "Final loss"], rows)
 
 
