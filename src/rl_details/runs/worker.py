@@ -43,7 +43,8 @@ class Report:
     runs: list[Run] | None = None
 
 
-# The last stack that this process trained. If its next job comes here too, it need not be rebuilt.
+# The last few stacks that this process trained. If one's next job comes here, it is not rebuilt.
+KEPT = 3
 _kept: dict[tuple[str, int], Training] = {}
 _first_seen: dict[str, str] = {}  # the source of each module when it was imported
 _busy = threading.Lock()  # a Dask worker may have several threads
@@ -57,7 +58,8 @@ def work(job: Job) -> Report:
     with _busy, one_thread():
         cpu_start = time.process_time()
         training = _kept.pop((job.token, int((job.checkpoint or {}).get("steps", 0))), None)
-        _kept.clear()
+        while len(_kept) >= KEPT:
+            del _kept[next(iter(_kept))]
         training = training or _take_up(job)
         start, first = time.monotonic(), training.steps
         while training.steps < job.config.steps:

@@ -51,13 +51,14 @@ def rows(everything: Everything) -> Iterator[tuple[str, Comparison, pd.Series]]:
 def figure(everything: Everything) -> plots.Sheet:
     note = (
         "Bars: the 95% intervals that decide the verdicts. Green: the margin. Filled: a main "
-        "comparison, fixed before its runs. Hollow: exploratory. A star: it does not survive Holm's "
-        "correction. For a miss or an error, the gain is how much smaller it is."
+        "comparison, fixed before its runs. Hollow: exploratory. A star: it does not survive "
+        "Holm's correction. For a miss or an error, the gain is how much smaller it is."
     )
     shown = list(rows(everything))
     with plots.style():
         title = "What does each detail gain?"
         sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1.2 + 0.25 * len(shown))
+        ax.set_xscale("symlog", linthresh=30)
         for y, (study, detail, row) in enumerate(shown):
             if list(everything).index(study) % 2:
                 ax.axhspan(y - 0.5, y + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
@@ -78,9 +79,8 @@ def figure(everything: Everything) -> plots.Sheet:
             ax.text(1.02, y, text, va="center", color=color, transform=ax.get_yaxis_transform())
         ax.axvline(0, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
         ax.set_yticks(range(len(shown)), [detail.label for _, detail, _ in shown])
-        ax.set_xscale("symlog", linthresh=30)
         limits = ax.get_xlim()
-        ticks = [-1000, -100, -30, 0, 30, 100, 300, 1000]
+        ticks = [-1000, -100, -20, 0, 20, 100, 1000]
         ax.set_xticks(ticks, [f"{tick}%".replace("-", "−") for tick in ticks])
         ax.set(xlim=limits, ylim=(len(shown) - 0.5, -0.5))
         ax.minorticks_off()
