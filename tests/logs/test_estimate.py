@@ -2,11 +2,13 @@ import gzip
 import json
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
+from typer.testing import CliRunner
 
-from rl_details import logs
+from rl_details import cli, logs
 
 HEADER = "episode,step,reward,behavior_prob,target_prob\n"
 CLEAN = HEADER + "a,0,1,0.5,1\nb,0,3,0.5,0.25\nb,1,4.0,0.5,1\n"
@@ -74,6 +76,9 @@ BAD = {
     "no header": "1,0,1,1,1\n",
     "no rows": HEADER,
     "empty": "",
+    "a JSON file": '{"episode": 1, "reward": 1}\n{"episode": 2, "reward": 0}\n',
+    "a JSON file, not": json.dumps([{"episode": 1}], indent=1),
+    "a binary file": b"PK\x03\x04\x14\x00\xff\xfe",
     "not utf-8 text": CLEAN.encode("utf-16"),
 }
 
@@ -150,3 +155,47 @@ def test_missing_steps_and_steps_without_weight_are_noticed(estimate):
     assert "missing before row 4" in str(estimate(CLEAN.replace("b,1", "b,5")))
     assert "zero from step 0" in str(estimate(HEADER + "a,0,1,1,0\n"))
     assert "missing" not in str(estimate(CLEAN))
+
+
+def test_the_user_names_a_column_and_the_name_wins_over_the_usual_one(estimate):
+    renamed = CLEAN.replace("reward", "Click").replace("\n", ",0\n").replace(",0\n", ",reward\n", 1)
+    assert estimate(renamed).v_target == 0
+    assert estimate(renamed, columns={"reward": "click"}).v_target == pytest.approx(VALUE)
+    for columns, message in [
+        ({"step": "tick"}, "no column tick"),
+        ({"rewards": "Click"}, "can be named are .*reward"),
+        ({"target_prob": "a", "target_log_prob": "b"}, "not both"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            estimate(renamed, columns=columns)
+
+
+def test_logarithms_give_the_same_value_even_where_probabilities_would_underflow(estimate):
+    table = {"episode": ["a", "b", "b"], "reward": [1, 3, 4], "action_logp": np.log([0.5] * 3)}
+    logp = np.log([1, 0.25, 1])
+    assert estimate(table | {"target_prob": [1, 0.25, 1]}).v_target == pytest.approx(VALUE)
+    tiny = table | {"action_logp": table["action_logp"] - 2000, "new": logp - 2000}
+    result = estimate(tiny, columns={"target_log_prob": "new"})
+    assert result.v_target == pytest.approx(VALUE)
+    assert "new (logarithms)" in str(result)
+    assert estimate(table | {"target_log_prob": [0, -np.inf, 0]}).v_target == pytest.approx(1)
+    assert "yet lies from 0 to 1" in str(estimate(CLEAN.replace("target_", "target_log_")))
+    with pytest.raises(ValueError, match="--column target_log_prob=target_prob"):
+        estimate(table | {"target_prob": logp})
+
+
+def test_a_bandit_log_is_read_as_one_step_episodes_only_when_asked(tmp_path):
+    path = tmp_path / "all.csv"
+    path.write_text(",click,propensity_score,target_prob\n0,1,0.5,0.25\n1,0,0.25,0.5\n2,1,.5,1\n")
+    named = ["--column", "reward=click", "--column", "behavior_prob=propensity_score"]
+    command = ["estimate", str(path), "--json", *named]
+    fields = json.loads(CliRunner().invoke(cli.app, [*command, "--one-step"]).stdout)
+    assert (fields["v_target"], fields["episodes"]) == pytest.approx((2.5 / 4.5, 3))
+    with pytest.raises(ValueError, match=r"no column episode.*--one-step"):
+        CliRunner().invoke(cli.app, [*command, "--gamma", "1"], catch_exceptions=False)
+    assert CliRunner().invoke(cli.app, command).exit_code == 2
+
+
+def test_stray_quotes_that_swallow_rows_are_noticed(estimate):
+    text = HEADER[:-1] + ',note\na,0,1,1,1,"oh\nb,0,1,1,1,\nc,0,1,1,1,no"\nd,0,1,1,1,\n'
+    assert "spans 3 lines in row 2, column note" in estimate(text).notices[0]

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -57,6 +58,9 @@ class LogEstimate:
             bounds = f"{_shown(self.v_target_low)} to {_shown(self.v_target_high)}"
             target += f"  ({100 * self.confidence:g}% interval {bounds})"
         order = "" if "step" in self.columns else "; steps in the file's order"
+        if "episode" not in self.columns:
+            order = "; each row an episode"
+        titles = [title + " (logarithms)" * ("_log_" in key) for key, title in self.columns.items()]
         rows = {
             "Target policy": target,
             "Behaviour policy": _shown(self.v_behavior),
@@ -64,7 +68,7 @@ class LogEstimate:
             "Ordinary sampling": _shown(self.v_target_ordinary),
             "Effective sample size": f"{self.effective_sample_size:,.1f}",
             "Log": f"{self.episodes:,} episodes, {self.steps:,} steps",
-            "Columns": ", ".join(self.columns.values()) + order,
+            "Columns": ", ".join(titles) + order,
             "Settings": f"gamma {self.gamma}, ended episodes: {self.ended_episodes}"
             + (f", epsilon {self.epsilon}" if self.epsilon else ""),
         }
@@ -88,16 +92,22 @@ def estimate(
     seed: int = 0,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    columns: Mapping[str, str] | None = None,
+    one_step: bool = False,
 ) -> LogEstimate:
     """Weighted importance sampling on a CSV or Parquet file with a row for each step.
 
     The columns are ``episode, reward, behavior_prob, target_prob`` and optionally ``step``.
+    ``columns`` gives the file's own names for them, as in ``{"reward": "click"}``. With
+    ``one_step``, each row is a whole episode.
     ``resamples=0`` leaves out the interval. Any bad input raises ``ValueError``.
     """
     gamma, epsilon = fraction("gamma", gamma), fraction("epsilon", epsilon)
     if epsilon and n_actions is None:
         raise ValueError("epsilon needs n_actions, the number of actions to choose among")
-    steps, columns, notices = _load(Path(path), epsilon, n_actions, decimal, encoding)
+    steps, columns, notices = _load(
+        Path(path), epsilon, n_actions, decimal, encoding, columns or {}, one_step
+    )
 
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
@@ -140,26 +150,27 @@ def estimate(
 
 
 def _load(
-    path: Path, epsilon: float, n_actions: int | None, decimal: str | None, encoding: str
+    path: Path,
+    epsilon: float,
+    n_actions: int | None,
+    decimal: str | None,
+    encoding: str,
+    columns: Mapping[str, str],
+    one_step: bool,
 ) -> tuple[Steps, dict[str, str], list[str]]:
-    from rl_details.logs.reading import read_log  # here, so that `import rl_details` skips Arrow
+    from rl_details.logs import reading, tables  # here, so that `import rl_details` skips Arrow
 
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
-    try:
-        "".encode(encoding)
-    except LookupError as error:
-        raise ValueError(f"encoding must name a text encoding, not {encoding!r}") from error
+    tables.check_options(decimal, encoding)
+    layout = reading.choose_columns(columns, one_step)
     try:
         if not path.is_file():
             raise ValueError("not a regular file" if path.exists() else "no such file")
-        log = read_log(path, decimal, encoding, densities=not epsilon)
+        log = reading.read_log(path, layout, columns, decimal, encoding, densities=not epsilon)
     except (OSError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
 
-    target = log.target_probs
+    target = log.target_log_probs
     if n_actions is not None and epsilon:
-        target = epsilon_greedy(target, epsilon, n_actions)
-    with np.errstate(divide="ignore"):
-        log_ratios = np.log(target) - np.log(log.behavior_probs)
+        target = np.log(epsilon_greedy(np.exp(target), epsilon, n_actions))
+    log_ratios = target - log.behavior_log_probs
     return Steps(log.rewards, log_ratios, log.lengths), log.columns, log.notices
