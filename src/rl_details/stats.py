@@ -164,13 +164,42 @@ def contrast(groups: Sequence[ArrayLike], weights: Sequence[float]) -> Differenc
     if counts.min() == 1:
         return Difference(gap, np.nan, np.nan, np.nan, len(scores[0]))
     variances = np.square(weights) * [own.var(ddof=1) for own in scores] / counts
+    return _welch(gap, variances, counts - 1, len(scores[0]))
+
+
+def contrast_over_tasks(tasks: Sequence[FloatArray], weights: Sequence[float]) -> Difference:
+    """The mean of several tasks' `contrast`. Each task is ``[group, seed]``, with NaN for no run.
+
+    The runs of one seed may be alike on every task, so seeds are what is taken as independent.
+    """
+    scores = np.moveaxis(np.array(tasks), 0, 1)  # [group, task, seed]
+    held = ~np.isnan(scores)
+    counts, means = held.sum(axis=2), np.nanmean(scores, axis=2)
+    gap, seeds = float(np.dot(weights, means.mean(axis=1))), held.any(axis=1).sum(axis=1)
+    if counts.min() == 1:
+        return Difference(gap, np.nan, np.nan, np.nan, int(seeds[0]))
+    # Squared and summed over seeds, these give the variance of each group's mean on each task.
+    errors = np.nan_to_num(scores - means[..., None]) / np.sqrt(counts * (counts - 1))[..., None]
+    variances = np.square(weights) * np.square(errors.mean(axis=1)).sum(axis=1)
+    by_task = np.square(errors).sum(axis=2)
+    freedom = [_freedom(own, n - 1) for own, n in zip(by_task, counts, strict=True)]
+    return _welch(gap, variances, np.minimum(freedom, seeds - 1), int(seeds[0]))
+
+
+def _freedom(variances: FloatArray, freedoms: ArrayLike) -> float:
+    """Satterthwaite's degrees of freedom for a sum of variances."""
     if not variances.any():
-        return Difference(gap, gap, gap, float(gap == 0), len(scores[0]))
-    error = float(np.sqrt(variances.sum()))
-    freedom = 1 / ((variances / variances.sum()) ** 2 / (counts - 1)).sum()
+        return np.inf
+    return float(1 / ((variances / variances.sum()) ** 2 / freedoms).sum())
+
+
+def _welch(gap: float, variances: FloatArray, freedoms: ArrayLike, seeds: int) -> Difference:
+    if not variances.any():
+        return Difference(gap, gap, gap, float(gap == 0), seeds)
+    error, freedom = float(np.sqrt(variances.sum())), _freedom(variances, freedoms)
     half = float(scipy.stats.t.isf(ALPHA / 2, freedom)) * error
     p_value = float(2 * scipy.stats.t.sf(abs(gap) / error, freedom))
-    return Difference(gap, gap - half, gap + half, p_value, len(scores[0]))
+    return Difference(gap, gap - half, gap + half, p_value, seeds)
 
 
 def holm(p_values: ArrayLike) -> FloatArray:
@@ -185,8 +214,10 @@ def holm(p_values: ArrayLike) -> FloatArray:
     return corrected.clip(max=1)[order.argsort()]
 
 
-def seeds_needed(x: ArrayLike, y: ArrayLike, gap: float, *, power: float = 0.8) -> int:
-    """How many paired seeds detect a true difference of ``gap``, given the spread of ``x - y``.
+def seeds_needed(
+    x: ArrayLike, y: ArrayLike, gap: float, *, power: float = 0.8, paired: bool = True
+) -> int:
+    """How many seeds an arm detect a true difference of ``gap``, given the spread seen so far.
 
     With that many, the 95% interval excludes zero in a share ``power`` of experiments. The spread
     of a few seeds is itself uncertain, so take the answer as a guide.
@@ -195,13 +226,16 @@ def seeds_needed(x: ArrayLike, y: ArrayLike, gap: float, *, power: float = 0.8) 
         raise ValueError(f"gap must be a finite number other than 0, not {gap!r}")
     if fraction("power", power) == 1:
         raise ValueError("power must be below 1")
-    spread = _differences(x, y, at_least=2).std(ddof=1) / abs(gap)
+    parts = [_differences(x, y, 2)] if paired else [_scores("x", x, 2), _scores("y", y, 2)]
+    variances = np.array([part.var(ddof=1) for part in parts])
+    spread = np.sqrt(variances.sum()) / abs(gap)
     if spread == 0:
         return 2
     normal = scipy.stats.norm
     seeds = max(2, int((spread * max(0, normal.isf(ALPHA / 2) + normal.ppf(power))) ** 2))
     while True:  # up from the normal approximation, which is a few seeds short
-        threshold = scipy.stats.t.isf(ALPHA / 2, seeds - 1)
-        if not scipy.stats.nct.sf(threshold, seeds - 1, seeds**0.5 / spread) < power:
+        freedom = _freedom(variances, seeds - 1.0)
+        threshold = scipy.stats.t.isf(ALPHA / 2, freedom)
+        if not scipy.stats.nct.sf(threshold, freedom, seeds**0.5 / spread) < power:
             return seeds
         seeds += 1

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 FORMAT_VERSION = 2
+TEXT = ["arm", "baseline", "task", "run", "source", "factor", "first", "second", "confused_with"]
+FORMULA = r"'*[=+\-@\t\r]"  # how a cell begins that a spreadsheet would compute
 
 
 class NewerFormatError(ValueError):
@@ -61,6 +63,17 @@ class Results:
     def arms(self) -> list[str]:
         return list(self.manifest["arms"])
 
+    @property
+    def tasks(self) -> list[str]:
+        """Empty unless the runs are on several."""
+        return list(self.summary.task.unique()) if "task" in self.summary else []
+
+    def on(self, task: str) -> Self:
+        """One task's rows."""
+        own = {name: t[t.task == task] for name, t in self.tables.items() if "task" in t}
+        own = {name: table.drop(columns="task") for name, table in own.items()}
+        return replace(self, tables=self.tables | own)
+
     def config(self, arm: str) -> dict[str, Any]:
         return self.manifest["arms"][arm]["config"]
 
@@ -107,7 +120,7 @@ class Results:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         for name, table in self.tables.items():
-            table.to_csv(folder / f"{name}.csv", index=False)
+            without_formulas(table).to_csv(folder / f"{name}.csv", index=False)
         (folder / "manifest.json").write_text(json.dumps(self.manifest, indent=1) + "\n")
 
     @classmethod
@@ -126,13 +139,19 @@ class Results:
         return cls(manifest, tables)
 
 
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    return table.replace(f"^(?={FORMULA})", "'", regex=True)
+
+
 def _read(source: Path | StringIO) -> pd.DataFrame:
-    text = dict.fromkeys(["arm", "baseline", "note"], str)
+    text = dict.fromkeys([*TEXT, "note"], str)
     table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
-    return table.fillna({"note": ""})
+    return table.fillna({"note": ""}).replace(f"^'(?={FORMULA})", "", regex=True)
 
 
 def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table as it reads back. Five digits suit the long tables, at a third of the size."""
-    digits = {"summary": None, "comparisons": "%.9g"}.get(name, "%.5g")
-    return _read(StringIO(table.to_csv(index=False, float_format=digits)))
+    nine = name in ("comparisons", "effects", "task_effects", "interactions")
+    digits = None if name == "summary" else "%.9g" if nine else "%.5g"
+    return _read(StringIO(without_formulas(table).to_csv(index=False, float_format=digits)))

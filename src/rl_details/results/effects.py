@@ -1,0 +1,125 @@
+"""Two-level factorial designs, and from their scores to the rows of effects.csv."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rl_details import stats
+from rl_details.results import tasks
+
+Factors = Mapping[str, Sequence[Any]]  # each one's two levels
+# Up to this many factors: how many of them take every combination of levels, and whose parity each
+# further one follows. As no product of three columns is constant, no main effect is confused with
+# a two-factor interaction (resolution IV).
+FRACTIONS = {
+    5: (4, ["abcd"]),
+    8: (4, ["bcd", "acd", "abc", "abd"]),
+    16: (5, ["abc", "abd", "abe", "acd", "ace", "ade", "bcd", "bce", "bde", "cde", "abcde"]),
+}
+COLUMNS = [
+    *["factor", "first", "second", "metric", "runs", "difference", "low", "high"],
+    *["p_value", "p_corrected", "margin", "verdict", "note"],
+]
+
+
+def design(factors: Factors) -> pd.DataFrame:
+    """A row for each cell and a column for each factor: 0 for its first level, 1 for its second."""
+    if not 1 <= len(factors) <= max(FRACTIONS):
+        raise ValueError(f"A factorial takes 1 to {max(FRACTIONS)} factors, not {len(factors)}")
+    for name, levels in factors.items():
+        if not isinstance(levels, list | tuple) or len(levels) != 2 or levels[0] == levels[1]:
+            raise ValueError(f"{name} needs a list of two different levels, not {levels!r}")
+    free, words = next(fraction for most, fraction in FRACTIONS.items() if len(factors) <= most)
+    free = min(free, len(factors))
+    rows = [
+        [*cell, *(sum(cell["abcde".index(x)] for x in w) % 2 for w in words[: len(factors) - free])]
+        for cell in itertools.product([0, 1], repeat=free)
+    ]
+    return pd.DataFrame(rows, [f"cell_{i:02}" for i in range(len(rows))], list(factors))
+
+
+def cells(factors: Factors) -> dict[str, dict[str, Any]]:
+    """Each cell's settings, by its name as an arm."""
+    rows = design(factors).iterrows()
+    return {cell: {name: factors[name][at] for name, at in row.items()} for cell, row in rows}
+
+
+def effect_tables(
+    summary: pd.DataFrame,
+    factors: Factors,
+    *,
+    metric: str = "score",
+    margin: float = 0.0,
+    higher_is_better: bool = True,
+    paired: bool = False,
+    note: str = "",
+) -> dict[str, pd.DataFrame]:
+    """``effects`` and ``interactions``; over several tasks, ``task_effects`` too.
+
+    An effect is the mean of the cells at the first level minus that of the others, and its error
+    comes from within the cells. An interaction is one factor's effect at the other's first level,
+    minus its effect at the second.
+    """
+    signs = 1 - 2 * design(factors)
+    main = [
+        ({"factor": name, "first": str(first), "second": str(second)}, 2 * signs[name])
+        for name, (first, second) in factors.items()
+    ]
+    alike = defaultdict(list)  # pairs of factors whose product is the same column
+    for a, b in itertools.combinations(factors, 2):
+        alike[tuple(signs[a] * signs[b])].append(f"{a} × {b}")
+    pairs = [
+        ({"factor": name, "confused_with": "; ".join(others)}, 4 * np.array(column))
+        for column, (name, *others) in alike.items()
+    ]
+
+    def table(contrasts: list[Any], runs: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+        scores, notes = _scores(runs, list(signs.index), metric, paired)
+        row = {"metric": metric, "margin": 0.0 if "task" in runs else margin}
+        row |= {"verdict": "inconclusive", "note": "; ".join(filter(None, [*notes, note]))}
+        rows = [row | names for names, _ in contrasts]
+        for row, (_, weights) in zip(rows, contrasts, strict=True):
+            row["runs"] = sum(len(own) for groups in scores for own in groups)
+            if scores:
+                gap = tasks.difference(scores, list(weights / len(signs)), paired)
+                gap = replace(gap, margin=row["margin"], higher_is_better=higher_is_better)
+                row |= asdict(gap) | {"verdict": gap.verdict}
+        found = pd.DataFrame(rows, columns=columns)
+        if len(found) and found.p_value.notna().all():
+            found["p_corrected"] = stats.holm(found.p_value)
+        return found
+
+    both = table(pairs, summary, ["factor", "confused_with", *COLUMNS[3:]])
+    both["verdict"] = both.verdict.replace(["better", "worse"], "interact")
+    tables = {"effects": table(main, summary, COLUMNS), "interactions": both}
+    if "task" in summary:
+        tables["task_effects"] = pd.concat(
+            table(main, runs.drop(columns="task"), COLUMNS).assign(task=task)
+            for task, runs in summary.groupby("task", sort=False)
+        )
+    return tables
+
+
+def _scores(
+    runs: pd.DataFrame, arms: list[str], metric: str, paired: bool
+) -> tuple[list[tasks.Groups], list[str]]:
+    """Every cell's scores on each task, or none if a cell lacks them; and notes."""
+    several, found = "task" in runs, []
+    for own in [own for _, own in runs.groupby("task")] if several else [runs]:
+        scores = own.pivot(index="seed", columns="arm", values=metric).reindex(columns=arms)
+        if empty := [arm for arm in arms if scores[arm].isna().all()]:
+            return [], [f"every cell needs a score, and there is none for {', '.join(empty)}"]
+        if paired and (scores := scores.dropna()).empty:
+            return [], ["no seed has a score in every cell"]
+        groups = [scores[arm].dropna() for arm in arms]
+        found.append(tasks.on_common_scale(groups) if several else groups)
+    counts = [len(own) for groups in found for own in groups]
+    notes = ["no interval is possible with a single seed in a cell"] * (min(counts) == 1)
+    if missing := len(runs) - sum(counts):
+        notes.append(f"{missing} more runs lack a score" + " or a partner" * paired)
+    return found, notes
