@@ -59,6 +59,7 @@ bench: env
 	$(BIN)/python benchmarks/ppo.py
 	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/estimate.py
+	$(BIN)/python benchmarks/compare.py
 
 queue: env
 	@$(BIN)/rl-details queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \

@@ -197,8 +197,8 @@ def _welch(gap: float, variances: FloatArray, freedoms: ArrayLike, seeds: int) -
     if not variances.any():
         return Difference(gap, gap, gap, float(gap == 0), seeds)
     error, freedom = float(np.sqrt(variances.sum())), _freedom(variances, freedoms)
-    half = float(scipy.stats.t.isf(ALPHA / 2, freedom)) * error
-    p_value = float(2 * scipy.stats.t.sf(abs(gap) / error, freedom))
+    half = float(scipy.special.stdtrit(freedom, 1 - ALPHA / 2)) * error
+    p_value = float(2 * scipy.special.stdtr(freedom, -abs(gap) / error))
     return Difference(gap, gap - half, gap + half, p_value, seeds)
 
 

@@ -1,79 +1,103 @@
-"""Ask your own question: compare any two configs."""
+"""Ask your own question: compare any arms, or find which of many choices matter."""
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
-import pandas as pd
-
-from rl_details import stats
-from rl_details.experiments.study import Study
-from rl_details.experiments.tabulate import analysed, tabulate
-from rl_details.learners.base import Config, checked_seeds
-from rl_details.present import figures, plots, prose
-from rl_details.results import Results
-from rl_details.results.comparisons import Comparison
-from rl_details.runs.execute import find_or_train
-
-
-@dataclass(frozen=True, repr=False)
-class Answer:
-    results: Results
-
-    def __repr__(self) -> str:
-        return self._repr_markdown_().replace("`", "").replace("**", "")
-
-    def _repr_markdown_(self) -> str:
-        arm, baseline = self.results.arms
-        return prose.finding(self.results, arm, baseline)
-
-    @property
-    def curves(self) -> pd.DataFrame:
-        return self.results.curves
-
-    @property
-    def difference(self) -> pd.Series:
-        """The row of comparisons.csv: ``.difference``, ``.low``, ``.high``, ``.verdict``, ..."""
-        return self.results.comparisons.iloc[0]
-
-    @property
-    def figure(self) -> plots.Sheet:
-        colors = dict(zip(self.results.arms, [plots.RIGHT, plots.FAULTY], strict=True))
-        title = f"{' against '.join(colors)} on {figures.env_name(self.results, colors)}"
-        with plots.style():
-            return figures.learning(self.results, colors, title)
-
-    def seeds_needed(self, gap: float, *, power: float = 0.8) -> int:
-        """How many paired seeds would detect a true difference of ``gap``."""
-        pairs = pd.concat(map(self.results.scores, self.results.arms), axis=1).dropna()
-        return stats.seeds_needed(pairs.iloc[:, 0], pairs.iloc[:, 1], gap, power=power)
+from rl_details.experiments import parameters
+from rl_details.experiments.own_arms import OwnArm, Seeds, direction, run_arms, seed_list
+from rl_details.learners.base import Config
+from rl_details.present.answers import UNRANKED, Answer, Effects
+from rl_details.results import effects
+from rl_details.results.comparisons import against, checked_margin, compare_arms
+from rl_details.results.store import as_stored
 
 
 def compare(
-    arms: Mapping[str, Config],
+    arms: Mapping[str, OwnArm],
     *,
-    seeds: int | Iterable[int] = 10,
+    seeds: Seeds | Mapping[str, Seeds] = 10,
+    tasks: Sequence[str] | None = None,
+    baseline: str | None = None,
+    metric: str = "score",
     margin: float = 0.0,
+    paired: bool | None = None,
+    higher_is_better: bool | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     runs: str | Path | None = None,
 ) -> Answer:
-    """Train two named configs on the same seeds, and give the first's score minus the second's.
+    """Train each arm, and give its score minus the baseline's, which is the last unless named.
 
-    Runs are cached and can be interrupted, like those of the studies.
+    An arm is a config, whose runs are cached, or a ``function(seed)`` that returns a score or a
+    curve. Arms on the same seeds are paired, unless ``paired`` is false.
     """
-    if len(arms) != 2 or not all(name.isidentifier() for name in arms):
-        raise ValueError(f"arms must be two configs under one-word names, not {list(arms)}")
-    if not margin >= 0:
-        raise ValueError(f"margin must be 0 or more, not {margin!r}")
-    (arm, first), (baseline, second) = arms.items()
-    if first.higher_is_better != second.higher_is_better:
-        raise ValueError("The two arms' learners have different kinds of score")
-    seeds = sorted(set(checked_seeds(range(seeds) if isinstance(seeds, int) else seeds)))
-    found = find_or_train(
-        [(first, seeds), (second, seeds)], runs=runs, workers=workers, scheduler=scheduler
-    )
-    question = Comparison(arm, baseline, "score", margin, True, first.higher_is_better, paired=True)
-    trained = {arm: (first, found[0]), baseline: (second, found[1])}
-    study = Study("own", {}, [question], [])
-    return Answer(analysed(study, tabulate(study, "full", trained, {})))
+    if not isinstance(seeds, Mapping):
+        seeds = dict.fromkeys(arms, seed_list(seeds))
+    if set(seeds) != set(arms):
+        raise ValueError(f"seeds must name the arms {list(arms)}, not {list(seeds)}")
+    planned = {label: (arm, seed_list(seeds[label])) for label, arm in arms.items()}
+    if paired is None:
+        paired = len({tuple(own) for _, own in planned.values()}) == 1
+    questions = against(
+        baseline, list(arms), metric=metric, margin=margin, paired=paired,
+        higher_is_better=direction(arms.values(), metric, higher_is_better),
+    )  # fmt: skip
+
+    results = run_arms(planned, tasks, metric, workers, scheduler, runs)
+    rows = compare_arms(results.summary, questions)
+    for i, row in rows.iterrows():
+        both = [results.config(label).get("env_id", "") for label in (row.arm, row.baseline)]
+        if all(both) and both[0] != both[1]:
+            rows.loc[i, ["verdict", "note"]] = "inconclusive", f"{UNRANKED} ({' and '.join(both)})"
+    tables = results.tables | {"comparisons": as_stored("comparisons", rows)}
+    return Answer(replace(results, tables=tables))
+
+
+def factorial(
+    base: OwnArm,
+    factors: effects.Factors,
+    *,
+    seeds: Seeds = 8,
+    tasks: Sequence[str] | None = None,
+    metric: str = "score",
+    margin: float = 0.0,
+    paired: bool = False,
+    higher_is_better: bool | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    runs: str | Path | None = None,
+) -> Effects:
+    """Find which of many two-level choices matter. Every run informs every factor.
+
+    ``base`` is a config whose fields the factors are, or a ``function(seed, **levels)``. ``seeds``
+    are the first cell's. Each further cell takes the next ones, or the same if ``paired``.
+    """
+    cells, first, margin = effects.cells(factors), seed_list(seeds), checked_margin(margin)
+    higher_is_better = direction([base], metric, higher_is_better)
+    if reserved := {"seed", "env_id"} & set(factors):
+        raise ValueError(f"{reserved.pop()} cannot be a factor; use `seeds` and `tasks`")
+    arms: dict[str, OwnArm]
+    if isinstance(base, Config):
+        known = [field.name for field in fields(base)]
+        for name in factors:
+            parameters.known("factor", name, known)
+        arms = {cell: replace(base, **levels) for cell, levels in cells.items()}
+    else:
+        arms = {cell: partial(base, **levels) for cell, levels in cells.items()}
+    stride = 0 if paired else first[-1] - first[0] + 1
+    planned = {
+        cell: (arm, [seed + i * stride for seed in first])
+        for i, (cell, arm) in enumerate(arms.items())
+    }
+
+    results = run_arms(planned, tasks, metric, workers, scheduler, runs)
+    tables = effects.effect_tables(
+        results.summary, factors, metric=metric, margin=margin, paired=paired,
+        higher_is_better=higher_is_better,
+    )  # fmt: skip
+    for cell, levels in cells.items():
+        results.manifest["arms"][cell]["levels"] = {name: str(at) for name, at in levels.items()}
+    stored = {name: as_stored(name, table) for name, table in tables.items()}
+    return Effects(replace(results, tables=results.tables | stored))

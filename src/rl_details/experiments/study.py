@@ -9,6 +9,7 @@ import pandas as pd
 
 from rl_details.learners.base import Config
 from rl_details.results.comparisons import Comparison
+from rl_details.results.effects import Factors
 from rl_details.results.metrics import Metric
 from rl_details.results.store import Results, Series
 from rl_details.runs.cache import Run
@@ -72,6 +73,8 @@ class Study:
     run_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Tables that need no training, from the profile's name.
     simulated_tables: Mapping[str, Callable[[str], pd.DataFrame]] = field(default_factory=dict)
+    # For a factorial: each factor's two levels. Its arms are the cells of `effects.cells`.
+    factors: Factors = field(default_factory=dict)
     # Builds the data that a config reads, in the run cache, and points the config at it.
     prepare: Callable[[Any, Path], Config] = lambda config, cache: config
     # Stores more of an arm's first runs when they are published, in the study's folder.

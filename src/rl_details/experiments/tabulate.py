@@ -12,6 +12,7 @@ from rl_details.experiments.study import Study
 from rl_details.learners.base import Config, section
 from rl_details.results.blocks import commit_fields
 from rl_details.results.comparisons import INTERIM, Comparison, compare_arms
+from rl_details.results.effects import effect_tables
 from rl_details.results.metrics import RUN
 from rl_details.results.store import FORMAT_VERSION, Results, as_stored
 from rl_details.runs import identity
@@ -70,6 +71,11 @@ def analysed(study: Study, results: Results, margin: float | None = None) -> Res
     held = [c for c in study.comparisons if {c.arm, c.baseline} <= set(results.arms)]
     compared = compare_arms(summary, [_fitted(study, results, c, margin) for c in held])
     tables = {"summary": summary, "comparisons": compared}
+    if study.factors:
+        planned = sum(arm.seeds for arm in study.arms.values())
+        interim = results.manifest["profile"] == "published" and len(summary) < planned
+        own = MARGIN_SHARE * abs(np.nan_to_num(summary.score.mean())) if margin is None else margin
+        tables |= effect_tables(summary, study.factors, margin=own, note=INTERIM * interim)
     for name in study.simulated_tables.keys() - results.tables.keys():
         tables[name] = study.simulated_tables[name](results.manifest["profile"])
     stored = {name: as_stored(name, table) for name, table in tables.items()}
@@ -80,8 +86,6 @@ def _fitted(
     study: Study, results: Results, comparison: Comparison, margin: float | None
 ) -> Comparison:
     """A comparison with the margin and the note that suit these runs."""
-    if not study.arms:  # a question of the user's own takes its margin as given
-        return comparison
     arm, both = study.arms[comparison.arm], [comparison.arm, comparison.baseline]
     if results.manifest["profile"] == "published" and any(
         len(results.scores(name)) < study.arms[name].seeds for name in both

@@ -33,6 +33,8 @@ STYLE: dict[str, Any] = {
     "lines.linewidth": 1.8,
     "text.parse_math": False,  # a user's "$" is a dollar sign
     "axes.formatter.use_mathtext": False,
+    "pdf.fonttype": 42,  # TrueType, as publishers refuse Type 3
+    "svg.fonttype": "none",  # text stays text
 }
 
 
@@ -50,9 +52,24 @@ class Sheet(Figure):
             self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
         return buffer.getvalue()
 
-    def save(self, path: str | Path) -> None:
-        """Write a PNG."""
-        Path(path).write_bytes(self.png(dpi=130))
+    def save(self, path: str | Path, width: float | None = None) -> None:
+        """Write a PNG, PDF or SVG, by the suffix.
+
+        With ``width``, it is laid out anew for a column of that many inches. A PDF or SVG is 5.5
+        inches wide unless you say otherwise.
+        """
+        kind = Path(path).suffix.lower().removeprefix(".") or "png"
+        if kind == "png" and width is None:
+            Path(path).write_bytes(self.png(dpi=130))
+            return
+        from rl_details.present import paper
+
+        buffer = io.BytesIO()
+        with style():
+            figure = paper.narrowed(self, 5.5 if width is None else width)
+            figure.savefig(buffer, format=kind, dpi=300)
+        data = buffer.getvalue()
+        Path(path).write_bytes(paper.with_fonts(data.decode()).encode() if kind == "svg" else data)
 
     def _repr_png_(self) -> bytes:
         return self.png(dpi=90)

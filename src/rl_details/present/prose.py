@@ -41,10 +41,19 @@ def literal(value: Any) -> str:
     return re.sub(r"[^A-Za-z0-9 .,=-]", lambda match: f"&#{ord(match[0])};", str(value))
 
 
+def code(label: str) -> str:
+    """A user's label as a Markdown code span, whatever it holds."""
+    fence = "`" * (max(map(len, re.findall("`+", label)), default=0) + 1)
+    space = " " * ("`" in label)
+    return f"{fence}{space}{' '.join(label.splitlines())}{space}{fence}"
+
+
 def number(value: float, sign: str = "") -> str:
     """Three significant digits, or more where the whole part has more."""
     if not math.isfinite(value):
         return "none"
+    if 0 < abs(value) < 1e-4:
+        return f"{value:{sign}.3g}".replace("-", "−")
     decimals = min(5, max(0, 2 - math.floor(math.log10(abs(value))))) if value else 0
     return f"{value:{sign}z.{decimals}f}".replace("-", "−")
 
@@ -93,7 +102,7 @@ def _note(row: pd.Series) -> str:
 
 def verdict(row: pd.Series) -> str:
     """With Holm's p-value beside a main result that does not survive that correction."""
-    if row.verdict in ("better", "worse") and row.p_corrected >= stats.ALPHA:
+    if row.verdict in ("better", "worse", "interact") and row.p_corrected >= stats.ALPHA:
         return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:.2f})"
     return str(row.verdict)
 
@@ -107,14 +116,20 @@ def finding(
 ) -> Text:
     """What one comparison's interval supports, and no more."""
     row = results.comparison(arm, baseline, metric, first_seed)
-    names = f"`{arm}` against `{baseline}`, {metric_name(metric)}"
     if row is None:
-        return Text(f"{names}: not part of this run.")
+        return Text(f"`{arm}` against `{baseline}`, {metric_name(metric)}: not part of this run.")
+    return sentence(row)
+
+
+def sentence(row: pd.Series, markdown: bool = True) -> Text:
+    """A row of comparisons.csv in words."""
+    arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
+    names, bold = f"{arm} against {baseline}, {metric_name(row.metric)}", "**" * markdown
     if np.isnan(row.difference):
         return Text(f"{names}: {row.note}, so there is no interval.")
     opening = (
         f"{names}{_from_seed(row)}: {number(row.arm_mean)} against {number(row.baseline_mean)}, "
-        f"a difference of **{number(row.difference, '+')}**"
+        f"a difference of {bold}{number(row.difference, '+')}{bold}"
     )
     if np.isnan(row.low):
         return Text(f"{opening}; {row.note}.")
@@ -122,16 +137,16 @@ def finding(
     interval = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
     if row.kind == "exploratory":
         interval += ", exploratory"
+    still_open = f"That is {bold}inconclusive{bold}"
     if row.verdict == "equivalent":
-        judged = (
-            f"They are **equivalent**, to within the margin of ±{float(f'{row.margin:.3g}'):g}."
-        )
+        margin = float(f"{row.margin:.3g}")
+        judged = f"They are {bold}equivalent{bold}, to within the margin of ±{margin:g}."
     elif row.verdict != "inconclusive":
-        judged = f"`{arm}` is {verdict(row).replace(row.verdict, f'**{row.verdict}**', 1)}."
+        judged = f"{arm} is {verdict(row).replace(row.verdict, bold + row.verdict + bold, 1)}."
     elif row.low > 0 or row.high < 0:  # format 1 judged by the corrected p-value
-        judged = "That is **inconclusive** once corrected for the study's other main comparisons."
+        judged = f"{still_open} once corrected for the study's other main comparisons."
     else:
-        judged = "That is **inconclusive**: it rules out only differences outside the interval."
+        judged = f"{still_open}: it rules out only differences outside the interval."
     return Text(f"{opening} ({interval}). {judged}" + f" Note: {_note(row)}." * bool(_note(row)))
 
 

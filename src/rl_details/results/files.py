@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from rl_details.logs.tables import check_options
-from rl_details.results import finding, formats
+from rl_details.results import finding, formats, scoring
 from rl_details.results.comparisons import against, checked_margin, compare_arms
 from rl_details.results.formats import Options
-from rl_details.results.scoring import Curve, curves_table, grouped, score_together
-from rl_details.results.store import FORMAT_VERSION, Results, as_stored
+from rl_details.results.scoring import Curve, grouped
+from rl_details.results.store import Results, as_stored, own_manifest
 
 
 def named_paths(arguments: Sequence[str]) -> dict[str, str] | str:
@@ -66,19 +66,21 @@ def compare_files(
             run.seed = int(str(run.seed).partition(".")[0])
 
     tasks = _by_task(runs)
-    lengths = {own[0].task: score_together(own) for own in tasks}
-    summary = _summary(runs, paired)
-    curves = pd.concat([curves_table(own) for own in tasks])
+    lengths = {own[0].task: scoring.score_together(own) for own in tasks}
+    _check_scores(runs, paired)
+    summary = scoring.summary_table(runs)
+    curves = pd.concat([scoring.curves_table(own) for own in tasks])
     if len(tasks) == 1:
         summary, curves = summary.drop(columns="task"), curves.drop(columns="task")
     rows = compare_arms(summary, questions)
     rows["note"] = [_note(row, runs, lengths) for _, row in rows.iterrows()]
 
-    manifest = {"format_version": FORMAT_VERSION, "study": "own", "profile": "full", "changes": {}}
-    manifest["arms"] = {a: {"config": {}, "seeds": int((summary.arm == a).sum())} for a in names}
-    tables = {"summary": summary, "comparisons": rows}
-    stored = {name: as_stored(name, table) for name, table in tables.items()}
-    return Results(manifest, stored | {"curves": curves})
+    about = {
+        own[0].arm: {"config": {}, "seeds": len(own), "numbered": any(run.numbered for run in own)}
+        for own in grouped(runs, lambda run: run.arm)
+    }
+    tables = {"summary": summary, "curves": curves, "comparisons": rows}
+    return Results(own_manifest(about), {name: as_stored(name, t) for name, t in tables.items()})
 
 
 def _table(path: Path, options: Options) -> list[Curve]:
@@ -128,7 +130,7 @@ def _by_task(runs: list[Curve]) -> list[list[Curve]]:
     return grouped(runs, lambda run: run.task)
 
 
-def _summary(runs: list[Curve], paired: bool) -> pd.DataFrame:
+def _check_scores(runs: list[Curve], paired: bool) -> None:
     for arm in grouped(runs, lambda run: run.arm):
         if all(np.isnan(run.score) for run in arm):
             why = "; ".join(arm[0].notes)
@@ -143,12 +145,6 @@ def _summary(runs: list[Curve], paired: bool) -> pd.DataFrame:
         if paired and len(scored := [run for run in same if np.isfinite(run.score)]) == 1:
             scored[0].notes.append("it has no partner")
             scored[0].score = np.nan
-    return pd.DataFrame(
-        {"arm": run.arm, "seed": run.seed, "steps": run.end, "score": run.score}
-        | {"diverged": not np.isfinite(run.values).all(), "points": len(run.steps)}
-        | {"run": run.run, "source": run.source, "note": "; ".join(run.notes), "task": run.task}
-        for run in runs
-    )
 
 
 def _note(row: pd.Series, runs: list[Curve], lengths: dict[str, str]) -> str:

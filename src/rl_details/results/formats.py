@@ -45,7 +45,7 @@ def _columns(path: Path, layout: Layout, options: Options) -> tuple[pd.DataFrame
         decimal = decimal or cells.decimal_mark(batch, numeric)
         notices += [batch.notice] * bool(batch.notice)
         blank = cells.blank(batch, "score")
-        part = {"row": batch.rows, "blank": blank}
+        part: dict[str, Any] = {"row": batch.rows, "blank": blank}
         for key in batch.columns:
             if key in LABELS:
                 coded = cells.labels(batch, key).cast(pa.string()).dictionary_encode()
@@ -72,7 +72,7 @@ def table(path: Path, options: Options, needed: Sequence[str] = ()) -> list[Curv
     rows, about = _columns(path, layout, options)
     titles, keys = about["titles"], [key for key in LABELS if key in rows]
     source = f"column {titles['score']}" + (f" by {titles['step']}" if "step" in rows else "")
-    curves = []
+    curves: list[Curve] = []
     for group, own in rows.groupby(keys, sort=False) if keys else [((), rows)]:
         labels = {key: about["texts"][key][code] for key, code in zip(keys, group, strict=True)}
         if labels.get("seed", "").casefold() in NOT_SEEDS:
@@ -114,14 +114,14 @@ def monitor(paths: list[Path], options: Options) -> Curve:
         with path.open(encoding=options.encoding) as file:
             first = file.readline().lstrip("\ufeff")
         header = json.loads(first[1:]) if first.startswith("#{") else {}
-        env_ids.add(header.get("env_id"))
+        env_ids.add(str(header.get("env_id")))
         elapsed = np.diff(rows.time, prepend=0)  # the clock starts again in a file appended to
         rows["time"] = header.get("t_start", 0) + np.where(elapsed < 0, rows.time, elapsed).cumsum()
         parts.append(rows)
         title = about["titles"]["score"]
     if not parts:
         raise EmptyError("no episode ended")
-    if len(env_ids := env_ids - {None, "None"}) > 1:
+    if len(env_ids := env_ids - {"None"}) > 1:
         raise ValueError(f"its Monitor files are of several tasks: {', '.join(sorted(env_ids))}")
 
     episodes = pd.concat(parts).sort_values("time", kind="stable")

@@ -116,6 +116,16 @@ def _without_copies(curves: list[Curve]) -> list[Curve]:
     return kept
 
 
+def summary_table(curves: list[Curve]) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"arm": curve.arm, "seed": curve.seed, "steps": curve.end, "score": curve.score}
+        | {"diverged": not np.isfinite(curve.values).all(), "points": len(curve.steps)}
+        | {"run": curve.run, "source": curve.source, "note": "; ".join(curve.notes)}
+        | {"task": curve.task}
+        for curve in curves
+    )
+
+
 def curves_table(curves: list[Curve]) -> pd.DataFrame:
     """One task's rows of curves.csv: means over stretches, with the same steps for every run."""
     curves = [c for c in curves if np.isfinite(c.score) and len(c.steps) > 1]

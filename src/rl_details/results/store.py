@@ -27,6 +27,12 @@ def check_format(about: dict[str, Any], path: Path, newest: int = FORMAT_VERSION
         )
 
 
+def own_manifest(arms: dict[str, Any]) -> dict[str, Any]:
+    """That of a user's own question."""
+    about = {"format_version": FORMAT_VERSION, "study": "own", "profile": "full", "changes": {}}
+    return about | {"arms": arms}
+
+
 class Series(NamedTuple):
     """A column of a table with several rows a run, and the column that orders those."""
 

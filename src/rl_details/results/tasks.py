@@ -13,7 +13,7 @@ Groups = Sequence[pd.Series]  # on one task, each arm's scores by seed
 
 def on_common_scale(groups: Groups) -> Groups:
     """As shares of the task's mean absolute score, to which each arm contributes equally."""
-    scale = np.mean([scores.abs().mean() for scores in groups])
+    scale = np.mean([np.nanmean(np.abs(scores)) for scores in groups])
     return [scores / (scale or 1) for scores in groups]
 
 

@@ -3,11 +3,12 @@
 import sys
 
 from rl_details.experiments import experiment
-from rl_details.experiments.compare import Answer, compare
+from rl_details.experiments.compare import compare, factorial
 from rl_details.present import prose
+from rl_details.present.answers import Answer, Effects
 from rl_details.results import Results
 
-__all__ = ["Answer", "Results", "compare", "experiment", "prose"]
+__all__ = ["Answer", "Effects", "Results", "compare", "experiment", "factorial", "prose"]
 
 # Notebooks, which `rl-details init` copies out to users, have imported these two from here since
 # release 1, so they stay here wherever their files move.

@@ -1,10 +1,10 @@
 """Which of PPO's other details matter? Eight of them, in one factorial."""
 
-import itertools
 from dataclasses import replace
 from typing import Any
 
 from rl_details.experiments.study import Study
+from rl_details.results import effects
 from rl_details.studies import walker
 
 # Rewards and observations are always normalised: a value clip without scaling fails so badly that
@@ -20,20 +20,9 @@ FACTORS: dict[str, tuple[Any, Any]] = {
     "initial_std": (1.0, 0.5),
 }
 SEEDS, FIRST_SEED = 12, 200  # of each cell. No seed is in two cells, or in another study.
-# Resolution IV: each of the last four factors follows the parity of three of the first four.
-CELLS = [
-    (a, b, c, d, b ^ c ^ d, a ^ c ^ d, a ^ b ^ c, a ^ b ^ d)
-    for a, b, c, d in itertools.product([0, 1], repeat=4)
-]
 ARMS = {
-    f"cell_{i:02}": replace(
-        walker.arm(
-            SEEDS, **{name: FACTORS[name][at] for name, at in zip(FACTORS, cell, strict=True)}
-        ),
-        first_seed=FIRST_SEED + i * SEEDS,
-        stage=5,
-    )
-    for i, cell in enumerate(CELLS)
+    cell: replace(walker.arm(SEEDS, **levels), first_seed=FIRST_SEED + i * SEEDS, stage=5)
+    for i, (cell, levels) in enumerate(effects.cells(FACTORS).items())
 }
 
 # The main results are the eight effects on the score, with the error taken from within the cells,
@@ -43,5 +32,6 @@ STUDY = Study(
     arms=ARMS,
     comparisons=[],
     quick_arms=[],
+    factors=FACTORS,
     series=["episode_return", "episode_length"],
 )

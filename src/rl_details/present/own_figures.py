@@ -1,0 +1,105 @@
+"""The figures of a user's own question."""
+
+import itertools
+import math
+import textwrap
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from rl_details.present import figures, plots, prose
+from rl_details.present.plots import Sheet
+from rl_details.results import Results
+from rl_details.results.tasks import ALL
+
+COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.GREY]
+COMMON = "as a share of each task's mean absolute score"
+
+
+def comparison(results: Results) -> Sheet:
+    """The curves beside every run's score or, over tasks, each task's after the differences."""
+    rows = results.comparisons
+    baseline, metric = rows.baseline.iloc[0], rows.metric.iloc[0]
+    others = [arm for arm in results.arms if arm != baseline]
+    colors = dict(zip(others, itertools.cycle(COLORS))) | {baseline: plots.FAULTY}
+    title = f"{', '.join(others)} against {baseline}"
+    own = {results.config(arm).get("env_id", "") for arm in colors}
+    if tasks := results.tasks or sorted(own - {""}):
+        title += f" on {' and '.join(tasks) if len(tasks) < 3 else f'{len(tasks)} tasks'}"
+
+    parts = [results.on(task) for task in results.tasks] or [results]
+    counts = pd.concat([part.summary.groupby("arm")[metric].count() for part in parts])
+    curved = [part for part in parts if _curves(part)]
+    note = f"{' to '.join(map(str, sorted({counts.min(), counts.max()})))} runs an arm."
+    note += f" {figures.BANDS} Hairlines: single seeds." * bool(curved)
+    note += f" {figures.DOTS}" * (not results.tasks or len(curved) < len(parts))
+    panels = len(parts) + bool(results.tasks or curved)
+    columns = min(3, panels)
+    figure, axes = plots.sheet(
+        textwrap.fill(title, 95), note, (math.ceil(panels / columns), columns)
+    )
+    for unused in axes[panels:]:
+        unused.remove()
+
+    if results.tasks:
+        overall = rows[rows.task == ALL]
+        _intervals(axes[0], overall, list(overall.arm), f"Difference, {COMMON}")
+        axes[0].set_title("All tasks, with 95% intervals")
+        for ax, task, part in zip(axes[1:], results.tasks, parts, strict=False):
+            (_curves_panel if _curves(part) else _dots_panel)(ax, part, colors, metric)
+            ax.set_title(task)
+    else:
+        _dots_panel(axes[-1], results, colors, metric)
+        if curved:
+            _curves_panel(axes[0], results, colors, metric)
+    return figure
+
+
+def effects(rows: pd.DataFrame) -> Sheet:
+    note = f"{rows.runs.iloc[0]} runs, each of which informs every factor. Bars: 95% intervals."
+    figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
+    names = [f"{row.factor}\n{row['first']} − {row.second}" for _, row in rows.iterrows()]
+    _intervals(ax, rows, names, f"Difference in {prose.metric_name(rows.metric.iloc[0])}")
+    return figure
+
+
+def _curves(results: Results) -> dict[str, str]:
+    """The column of each arm that has a curve. Curves without steps share no axis with others."""
+    held = [name for name in ["score", "episode_return", "loss"] if name in results.curves]
+    counts = results.curves.groupby("arm", sort=False)[held].count()
+    series = {arm: own.idxmax() for arm, own in counts.iterrows() if own.any()}
+    stepped = {a: s for a, s in series.items() if not results.manifest["arms"][a].get("numbered")}
+    return stepped or series
+
+
+def _curves_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
+    series = _curves(results)
+    for arm, name in series.items():
+        plots.curves(ax, results.series(arm, name), colors[arm], "mean")
+    legend = ax.legend()
+    for text, arm in zip(legend.get_texts(), series, strict=True):
+        text.set_text(arm)  # given as a label, one that begins with "_" would be left out
+    first, name = next(iter(series.items()))
+    steps = "Points" if results.manifest["arms"][first].get("numbered") else "Steps"
+    plots.step_axis(ax, {"episode_return": "Environment steps"}.get(name, steps))
+    ax.set_ylabel(figures.LABELS.get(name, "Score"))
+
+
+def _dots_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
+    for position, (arm, color) in enumerate(colors.items()):
+        plots.dots(ax, position, results.scores(arm, metric), color)
+    ax.set_xticks(range(len(colors)), list(colors))
+    ax.tick_params(axis="x", labelrotation=90 * (len(colors) * max(map(len, colors)) > 50))
+    name = prose.metric_name(metric)
+    ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=name[0].upper() + name[1:])
+    ax.grid(axis="x", visible=False)
+
+
+def _intervals(ax: Axes, rows: pd.DataFrame, names: list[str], label: str) -> None:
+    places = np.arange(len(rows))
+    ax.axvline(0, color=plots.GREY, linewidth=1)
+    ax.hlines(places, rows.low, rows.high, color=plots.RIGHT, linewidth=2)
+    ax.plot(rows.difference, places, "D", color=plots.RIGHT, markersize=5)
+    ax.set_yticks(places, names)
+    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=textwrap.fill(label, 40))
