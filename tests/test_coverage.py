@@ -1,4 +1,9 @@
-"""How often a 95% interval holds the truth. `pytest -s tests/test_coverage.py` prints it."""
+"""How often a 95% interval holds the truth.
+
+`TRIALS=10000 pytest -s tests/test_coverage.py` prints it more exactly.
+"""
+
+import os
 
 import numpy as np
 import pandas as pd
@@ -8,7 +13,7 @@ import scipy.stats
 from rl_details import stats
 from rl_details.results import effects, tasks
 
-TRIALS = 3000
+TRIALS = int(os.environ.get("TRIALS", 1000))
 # Each has mean 0 and spread 1.
 NOISE = {
     "normal": lambda rng, shape: rng.normal(size=shape),

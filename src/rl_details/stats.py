@@ -182,8 +182,12 @@ def contrast_over_tasks(tasks: Sequence[FloatArray], weights: Sequence[float]) -
     errors = np.nan_to_num(scores - means[..., None]) / np.sqrt(counts * (counts - 1))[..., None]
     variances = np.square(weights) * np.square(errors.mean(axis=1)).sum(axis=1)
     by_task = np.square(errors).sum(axis=2)
-    freedom = [_freedom(own, n - 1) for own, n in zip(by_task, counts, strict=True)]
-    return _welch(gap, variances, np.minimum(freedom, seeds - 1), int(seeds[0]))
+    by_seed = (held * (by_task / counts)[..., None]).sum(axis=1)  # a seed on few tasks counts less
+    freedoms = [
+        min(_freedom(by_task[group], counts[group] - 1), _freedom(by_seed[group], 1) - 1)
+        for group in range(len(scores))
+    ]
+    return _welch(gap, variances, freedoms, int(seeds[0]))
 
 
 def _freedom(variances: FloatArray, freedoms: ArrayLike) -> float:

@@ -59,7 +59,7 @@ def comparison(results: Results) -> Sheet:
 def effects(rows: pd.DataFrame) -> Sheet:
     note = f"{rows.runs.iloc[0]} runs, each of which informs every factor. Bars: 95% intervals."
     figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
-    names = [f"{row.factor}\n{row['first']} − {row.second}" for _, row in rows.iterrows()]
+    names = [f"{row.factor}: {row['first']} − {row.second}" for _, row in rows.iterrows()]
     _intervals(ax, rows, names, f"Difference in {prose.metric_name(rows.metric.iloc[0])}")
     return figure
 
@@ -98,8 +98,10 @@ def _dots_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str)
 
 def _intervals(ax: Axes, rows: pd.DataFrame, names: list[str], label: str) -> None:
     places = np.arange(len(rows))
-    ax.axvline(0, color=plots.GREY, linewidth=1)
+    ax.axvline(0, color=plots.GREY, linewidth=0.6)
     ax.hlines(places, rows.low, rows.high, color=plots.RIGHT, linewidth=2)
     ax.plot(rows.difference, places, "D", color=plots.RIGHT, markersize=5)
-    ax.set_yticks(places, names)
-    ax.set(ylim=(len(rows) - 0.5, -0.5), xlabel=textwrap.fill(label, 40))
+    ax.set_yticks(places, [""] * len(rows))
+    for place, name in enumerate(names):  # above the bars, where a long name costs no width
+        ax.text(0.02, place - 0.18, name, transform=ax.get_yaxis_transform())
+    ax.set(ylim=(len(rows) - 0.5, -0.7), xlabel=textwrap.fill(label, 40))

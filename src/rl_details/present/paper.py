@@ -10,6 +10,7 @@ from fontTools import subset
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
+from matplotlib.ticker import FixedLocator
 
 POINTS = 8  # the size of text; a note is one smaller, and the title one larger
 PANEL = 2.6  # inches that a panel needs, at least
@@ -36,14 +37,16 @@ def narrowed(figure: Figure, width: float) -> Figure:
         ax.set_title(heading, loc="left", fontsize=POINTS)
         names = [label.get_text() for label in ax.get_xticklabels()]
         longest = max((len(line) for name in names for line in name.splitlines()), default=0)
-        if len(names) * longest * POINTS * LETTER > width / columns - 0.6:
+        crowded = len(names) * longest * POINTS * LETTER > width / columns - 0.6
+        if crowded and isinstance(ax.xaxis.get_major_locator(), FixedLocator):
             ax.tick_params(axis="x", labelrotation=90)
 
     title, note = figure.texts[:2]
     title.set_fontsize(POINTS + 1)
     note.set_fontsize(POINTS - 1)
-    lines = _wrap(title, 0.87 * width) + _wrap(note, width)  # bold letters are wider
-    panel = max(2.2, *(0.6 + 0.16 * len(ax.get_yticks()) for ax in places))
+    lines = _wrap(title, 0.92 * width) + _wrap(note, width)  # bold letters are wider
+    listed = [ax.get_yticks() for ax in places if ax.yaxis_inverted()]  # a row for each item
+    panel = max([2.2, *(0.6 + 0.3 * len(items) for items in listed)])
     figure.set_size_inches(width, panel * rows + 0.14 * lines)
     return figure
 

@@ -159,6 +159,7 @@ def _note(row: pd.Series, runs: list[Curve], lengths: dict[str, str]) -> str:
         notes.append(f"left out: {', '.join(lost[:5])}{more}")
     if len(sources := {re.sub(r"\d+ (Monitor file)s?", r"\1s", r.source) for r in own} - {""}) > 1:
         notes.append(f"the scores come from different sources ({', '.join(sorted(sources))})")
-    if remarks := sum(bool(run.notes) and np.isfinite(run.score) for run in own):
+    noted = [run for run in own if any(not note.startswith("scored at") for note in run.notes)]
+    if remarks := sum(np.isfinite(run.score) for run in noted):
         notes.append(f"see the notes on {remarks} of the runs that were used")
     return "; ".join(filter(None, notes))

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from rl_details.logs import cells
 from rl_details.logs.tables import EmptyError, Layout, read_batches
-from rl_details.results.scoring import Curve, numbered
+from rl_details.results.scoring import Curve, grouped, numbered
 
 # The usual names, the preferred one first. A run's score is looked for among its tags, too.
 SCORES = (
@@ -24,7 +24,7 @@ SCORES = (
 )
 STEPS = ("step", "steps", "global_step", "timestep", "timesteps", "time/total_timesteps")
 LABELS = {"arm": ("arm",), "task": ("task", "env_id"), "seed": ("seed", "run")}
-NOT_SEEDS = (*cells.TOTALS, "mean", "average", "median", "std")
+SUMMARIES = (*cells.TOTALS, "mean", "average", "median", "std")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Options:
     step: Sequence[str] = ()
     decimal: str | None = None
     encoding: str = "utf-8"
+
+
+def _folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).rstrip(".")
 
 
 def _columns(path: Path, layout: Layout, options: Options) -> tuple[pd.DataFrame, dict[str, Any]]:
@@ -59,6 +63,13 @@ def _columns(path: Path, layout: Layout, options: Options) -> tuple[pd.DataFrame
                 cells.refuse(batch, key, ~np.isfinite(values) | (values < 0), "is not 0 or more")
         parts.append(pd.DataFrame(part))
     texts_of = {key: list(known) for key, known in codes.items()}
+    for key, known in texts_of.items():
+        for same in grouped(known, _folded):
+            if len(same) > 1:
+                raise ValueError(
+                    f"column {batch.titles[key]} has both {same[0]!r} and {same[1]!r}. Spell them "
+                    "alike if they are the same, and less alike if not"
+                )
     return pd.concat(parts), {"titles": batch.titles, "notices": notices[:1], "texts": texts_of}
 
 
@@ -75,9 +86,11 @@ def table(path: Path, options: Options, needed: Sequence[str] = ()) -> list[Curv
     curves: list[Curve] = []
     for group, own in rows.groupby(keys, sort=False) if keys else [((), rows)]:
         labels = {key: about["texts"][key][code] for key, code in zip(keys, group, strict=True)}
-        if labels.get("seed", "").casefold() in NOT_SEEDS:
-            problem = f"{labels['seed']!r} looks like a row of totals; remove or rename it"
-            raise cells.error(own.row.iloc[0], titles["seed"], problem)
+        closing = len(own) == 1 < len(rows) and own.row.iloc[0] == rows.row.iloc[-1]
+        for key, label in labels.items():
+            if label.casefold() in SUMMARIES and (key == "seed" or closing):
+                problem = f"{label!r} looks like a row of totals; remove or rename it"
+                raise cells.error(own.row.iloc[0], titles[key], problem)
         notes = [] if curves else list(about["notices"])
         if "step" in own:
             if (repeats := own.duplicated(["step", "score"])).any():
