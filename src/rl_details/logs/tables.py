@@ -132,6 +132,7 @@ def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[int, str, l
     readings = [
         (row, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
         for row, line in filled
+        if row == filled[0][0] or re.search(r"[^\W\d]", line)  # a row of numbers is no header
         for separator in SEPARATORS
     ]
     header = max(readings, key=lambda reading: len(_known(reading[2], layout)))

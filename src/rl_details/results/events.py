@@ -2,7 +2,7 @@
 
 import mmap
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import google_crc32c
@@ -15,32 +15,28 @@ from rl_details.core.checks import FloatArray
 from rl_details.logs.tables import EmptyError
 from rl_details.results.scoring import Curve
 
-LENGTH, CHECKSUM = struct.Struct("<Q"), struct.Struct("<I")
-SCALARS = ("simple_value", "tensor")  # as PyTorch and TensorFlow write them
+LENGTH = struct.Struct("<Q")
 
 
-def _events(path: Path, tag: str, notes: list[str]) -> Iterator[Event]:
-    """The events in which ``tag`` occurs.
+def _records(path: Path, tag: str) -> tuple[list[bytes], bool]:
+    """The stored events in which ``tag`` occurs, and whether the file is sound to its end.
 
     A record is its length, a checksum, an event and the event's checksum. TensorBoard's own loader
     computes those in Python, which is far slower, and stops at a damaged record without a word.
     """
-    wanted, at = tag.encode(), 0
+    wanted, records, checksums, at = tag.encode(), [], [], 0
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
         size = len(data) if data.find(wanted) >= 0 else 0
-        while at + 16 <= size:
-            end = at + 12 + LENGTH.unpack_from(data, at)[0]
-            if end + 4 > size:
-                break
-            if wanted in (record := data[at + 12 : end]):
-                crc = google_crc32c.value(record)
-                masked = ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
-                if masked != CHECKSUM.unpack_from(data, end)[0]:
-                    break
-                yield Event.FromString(record)
+        while at + 16 <= size and (end := at + 12 + LENGTH.unpack_from(data, at)[0]) + 4 <= size:
+            if (record := data[at + 12 : end]).find(wanted) >= 0:
+                records.append(record)
+                checksums.append(data[end : end + 4])
             at = end + 4
-    if 0 < at < size:
-        notes.append(f"{path.name} is cut short or damaged after {at / size:.0%} of its bytes")
+    crc = np.fromiter(map(google_crc32c.value, records), np.uint32)
+    masked = (crc >> 15 | crc << 17) + np.uint32(0xA282EAD8)
+    if (damaged := np.flatnonzero(masked != np.frombuffer(b"".join(checksums), "<u4"))).size:
+        return records[: damaged[0]], False
+    return records, at == size
 
 
 def read(path: Path, tags: Sequence[str]) -> Curve:
@@ -48,23 +44,27 @@ def read(path: Path, tags: Sequence[str]) -> Curve:
     if not path.stat().st_size:
         raise EmptyError("the file is empty")
     for tag in tags:
-        notes: list[str] = []
-        steps, values = [], []
-        for event in _events(path, tag, notes):
-            for value in event.summary.value:
-                if value.tag == tag and (kind := value.WhichOneof("value")) in SCALARS:
+        (records, sound), steps, values = _records(path, tag), [], []
+        for event in map(Event.FromString, records):
+            held = event.summary.value
+            for i in range(len(held)):  # far quicker than iterating over a protobuf list
+                if (value := held[i]).tag == tag:
                     steps.append(event.step)
-                    values.append(value.simple_value if kind == "simple_value" else _scalar(value))
+                    values.append(value.simple_value or _scalar(value))
         if steps:
+            notes = [] if sound else [f"{path.name} is cut short or damaged at step {steps[-1]:,}"]
             return _in_order(f"tag {tag}", np.array(steps, float), np.array(values), notes)
-    held = {value.tag: 0 for event in _events(path, "", []) for value in event.summary.value}
-    if not held:
+    first = map(Event.FromString, _records(path, "")[0][:10_000])
+    if not (others := list({value.tag: 0 for event in first for value in event.summary.value})):
         raise EmptyError("it holds no values")
-    raise ValueError(f"no tag {tags[0]}; name one with --score: {', '.join(list(held)[:20])}")
+    raise ValueError(f"no tag {tags[0]}; name one with --score: {', '.join(others[:20])}")
 
 
 def _scalar(value: Summary.Value) -> float:
-    array = make_ndarray(value.tensor)
+    """PyTorch writes a plain number, and TensorFlow a tensor."""
+    if value.HasField("simple_value"):
+        return value.simple_value
+    array = make_ndarray(value.tensor) if value.HasField("tensor") else np.empty(0)
     if array.size != 1 or array.dtype.kind not in "biuf":
         raise ValueError(f"tag {value.tag} does not hold single numbers")
     return float(array.item())

@@ -147,13 +147,22 @@ class Results:
 
 def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
     """With an apostrophe before any text that a spreadsheet would take for a formula."""
-    return table.replace(f"^(?={FORMULA})", "'", regex=True)
+    return _with_text_changed(table, f"^({FORMULA})", r"'\1")
+
+
+def _with_text_changed(table: pd.DataFrame, pattern: str, new: str) -> pd.DataFrame:
+    table = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        texts = [text for text in table[name].unique() if isinstance(text, str)]
+        if changed := {t: re.sub(pattern, new, t) for t in texts if re.match(pattern, t)}:
+            table[name] = table[name].replace(changed)
+    return table
 
 
 def _read(source: Path | StringIO) -> pd.DataFrame:
     text = dict.fromkeys([*TEXT, "note"], str)
     table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
-    return table.fillna({"note": ""}).replace(f"^'(?={FORMULA})", "", regex=True)
+    return _with_text_changed(table.fillna({"note": ""}), f"^'({FORMULA})", r"\1")
 
 
 def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
