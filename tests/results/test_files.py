@@ -210,7 +210,7 @@ sys.modules["matplotlib"] = None
 from rl_details import cli
 from rl_details.results import events
 cli.app(standalone_mode=False)
-assert not {"torch", "gymnasium", "pydantic"} & set(sys.modules)
+assert not {"torch", "gymnasium", "rl_details.learners"} & set(sys.modules)
 """
     command = [sys.executable, "-c", code, "compare", "=new=new", "lr=1e-3=old", "--out", "out"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
