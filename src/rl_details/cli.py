@@ -148,11 +148,55 @@ def lab(context: typer.Context) -> None:
 
 
 @app.command()
+def compare(
+    arms: Annotated[
+        list[str],
+        Argument(help="name=folder or name=glob for each arm; or one table: arm, seed, score."),
+    ],
+    score: Annotated[
+        list[str] | None, Option(help="Its column or tag. Repeat it if the arms' names differ.")
+    ] = None,
+    step: Annotated[list[str] | None, Option(help="A table's column of steps.")] = None,
+    baseline: Annotated[str | None, Option(help="An arm.", show_default="the last")] = None,
+    paired: Annotated[bool, Option("--paired", help="Pair runs by their seeds.")] = False,
+    margin: Annotated[float, Option(help="A difference too small to care about.")] = 0.0,
+    lower_is_better: Annotated[bool, Option("--lower-is-better", help="As for a cost.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print the comparisons as a list.")] = False,
+    out: Annotated[Path | None, Option(help="A folder for figures, tables and data.")] = None,
+    decimal: Annotated[str | None, Option(help="A CSV's decimal mark.")] = None,
+    encoding: Annotated[str, Option(help="A CSV's text encoding.")] = "utf-8",
+) -> None:
+    """Is the difference between your runs real, or is it the seeds?"""
+    from rl_details.present.answers import Answer, check_out
+    from rl_details.results.files import compare_files, named_paths
+
+    if out:
+        check_out(out)
+    results = compare_files(
+        named_paths(arms), score=score or (), step=step or (), baseline=baseline, paired=paired,
+        margin=margin, higher_is_better=not lower_is_better, decimal=decimal, encoding=encoding,
+    )  # fmt: skip
+    answer = Answer(results)
+    print(answer.runs(), end="\n\n", file=sys.stderr if as_json else sys.stdout)
+    print(answer.to_json() if as_json else repr(answer).replace("−", "-"))
+    if out and not answer.save(out):
+        print(
+            f"Wrote the tables to {out}, but no figures: those need `pip install matplotlib`.",
+            file=sys.stderr,
+        )
+
+
+@app.command()
 def estimate(
     log: Annotated[
         Path, Argument(help="CSV or Parquet: episode, reward, behavior_prob, target_prob.")
     ],
-    gamma: Annotated[float, Option(help="The discount.")],
+    gamma: Annotated[float | None, Option(help="The discount; needed unless --one-step.")] = None,
+    column: Annotated[
+        list[str] | None,
+        Option(help="Your name for one, as in reward=click or behavior_log_prob=logp."),
+    ] = None,
+    one_step: Annotated[bool, Option("--one-step", help="Each row is an episode.")] = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     ended_episodes: Annotated[str, Option(help="keep, or drop as RLlib does.")] = "keep",
     epsilon: Annotated[float, Option(help="Mix the target with a uniform policy.")] = 0.0,
@@ -166,10 +210,16 @@ def estimate(
     """Estimate a target policy's value from a log, by weighted importance sampling."""
     from rl_details import logs
 
+    if gamma is None and not one_step:
+        raise typer.BadParameter("give the discount, such as 0.99", param_hint="--gamma")
+    columns = dict(pair.split("=", 1) for pair in column or [] if "=" in pair)
+    if len(columns) < len(column or []):
+        raise ValueError(f"--column names each column once, as in reward=click; not {column}")
     ended: Any = ended_episodes
     found = logs.estimate(
-        log, gamma, ended_episodes=ended, epsilon=epsilon, n_actions=n_actions,
-        confidence=confidence, resamples=resamples, seed=seed, decimal=decimal, encoding=encoding,
+        log, 1.0 if gamma is None else gamma, ended_episodes=ended, epsilon=epsilon,
+        n_actions=n_actions, confidence=confidence, resamples=resamples, seed=seed,
+        decimal=decimal, encoding=encoding, columns=columns, one_step=one_step,
     )  # fmt: skip
     print(found.to_json() if as_json else found)
 

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Self
 import pandas as pd
 
 FORMAT_VERSION = 2
+TEXT = ["arm", "baseline", "task", "run", "source", "factor", "first", "second", "confused_with"]
+FORMULA = r"'*[=+\-@\t\r]"  # how a cell begins that a spreadsheet would compute
 
 
 class NewerFormatError(ValueError):
@@ -23,6 +25,12 @@ def check_format(about: dict[str, Any], path: Path, newest: int = FORMAT_VERSION
             f"{path} has format_version {about['format_version']}, and this release reads up to "
             f"{newest}. Upgrade rl-details to open it."
         )
+
+
+def own_manifest(arms: dict[str, Any]) -> dict[str, Any]:
+    """That of a user's own question."""
+    about = {"format_version": FORMAT_VERSION, "study": "own", "profile": "full", "changes": {}}
+    return about | {"arms": arms}
 
 
 class Series(NamedTuple):
@@ -60,6 +68,17 @@ class Results:
     @property
     def arms(self) -> list[str]:
         return list(self.manifest["arms"])
+
+    @property
+    def tasks(self) -> list[str]:
+        """Empty unless the runs are on several."""
+        return list(self.summary.task.unique()) if "task" in self.summary else []
+
+    def on(self, task: str) -> Self:
+        """One task's rows."""
+        own = {name: t[t.task == task] for name, t in self.tables.items() if "task" in t}
+        own = {name: table.drop(columns="task") for name, table in own.items()}
+        return replace(self, tables=self.tables | own)
 
     def config(self, arm: str) -> dict[str, Any]:
         return self.manifest["arms"][arm]["config"]
@@ -107,7 +126,7 @@ class Results:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         for name, table in self.tables.items():
-            table.to_csv(folder / f"{name}.csv", index=False)
+            without_formulas(table).to_csv(folder / f"{name}.csv", index=False)
         (folder / "manifest.json").write_text(json.dumps(self.manifest, indent=1) + "\n")
 
     @classmethod
@@ -126,13 +145,28 @@ class Results:
         return cls(manifest, tables)
 
 
+def without_formulas(table: pd.DataFrame) -> pd.DataFrame:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    return _with_text_changed(table, f"^({FORMULA})", r"'\1")
+
+
+def _with_text_changed(table: pd.DataFrame, pattern: str, new: str) -> pd.DataFrame:
+    table = table.copy()
+    for name in table.select_dtypes(exclude=["number", "bool"]):
+        texts = [text for text in table[name].unique() if isinstance(text, str)]
+        if changed := {t: re.sub(pattern, new, t) for t in texts if re.match(pattern, t)}:
+            table[name] = table[name].replace(changed)
+    return table
+
+
 def _read(source: Path | StringIO) -> pd.DataFrame:
-    text = dict.fromkeys(["arm", "baseline", "note"], str)
+    text = dict.fromkeys([*TEXT, "note"], str)
     table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
-    return table.fillna({"note": ""})
+    return _with_text_changed(table.fillna({"note": ""}), f"^'({FORMULA})", r"\1")
 
 
 def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table as it reads back. Five digits suit the long tables, at a third of the size."""
-    digits = {"summary": None, "comparisons": "%.9g"}.get(name, "%.5g")
-    return _read(StringIO(table.to_csv(index=False, float_format=digits)))
+    nine = name in ("comparisons", "effects", "task_effects", "interactions")
+    digits = None if name == "summary" else "%.9g" if nine else "%.5g"
+    return _read(StringIO(without_formulas(table).to_csv(index=False, float_format=digits)))
