@@ -13,14 +13,6 @@ from rl_details.audit.catalogue import FAULTS
 __all__ = ["Finding", "Report"]
 
 WIDTH = 96
-NOTEBOOKS = {
-    "reward_scaler": "01_reward_scaling.ipynb",
-    "gae": "02_timeouts.ipynb",
-    "collector": "02_timeouts.ipynb",
-    "returns_to_go": "03_returns_to_go.ipynb",
-    "recurrent": "04_recurrent_state.ipynb",
-    "wis": "05_off_policy.ipynb",
-}
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +63,7 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
-        blocks = [self.headline, *map(self._describe, self.findings)]
+        blocks = [self.headline, *self._evidence()]
         return "\n\n".join(blocks + [_wrap("Note: ", note) for note in self.notes])
 
     __repr__ = __str__
@@ -84,12 +76,16 @@ class Report:
             f"<b>{html.escape(self.headline)}</b>{html.escape(body)}</pre>"
         )
 
+    def _evidence(self) -> list[str]:
+        return [self._describe(finding) for finding in self.findings]
+
     def _describe(self, finding: Finding) -> str:
         fault = FAULTS[finding.fault]
         lines = [_wrap(f"{finding.fault}: ", fault.what, indent=2)]
         if finding.detail:
             lines.append(_wrap("  ", finding.detail))
-        lines.append("  Smallest failing input:")
+        if finding.inputs:
+            lines.append("  Smallest failing input:")
         lines += [
             _wrap(f"    {name} = ", _show(value), indent=8)
             for name, value in finding.inputs.items()
@@ -98,7 +94,8 @@ class Report:
             if value is not None:
                 lines.append(_wrap(f"  {label + ':':10}", _show(value)))
         lines.append(_wrap("  Fix:      ", fault.fix))
-        lines.append(f"  Why:      notebooks/{NOTEBOOKS[self.check]}")
+        if fault.notebook:
+            lines.append(f"  Why:      notebooks/{fault.notebook}")
         return "\n".join(lines)
 
 
