@@ -27,7 +27,7 @@ SETTINGS: dict[str, tuple[int, dict[str, Any]]] = {
             "train_freq": 1,
             "batch_size": 64,
             "target_update_interval": 400,
-            "exploration_fraction": 0.05,
+            "exploration_fraction": 0.02,
         },
     ),
     "SAC": (

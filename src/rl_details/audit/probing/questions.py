@@ -7,12 +7,13 @@ of the rewards and an entropy bonus all leave the better choice where it is.
 
 from typing import NamedTuple
 
-__all__ = ["CONTROLS", "QUESTIONS", "RECALLS", "State", "states"]
+__all__ = ["CONTROLS", "MUST_ANSWER", "QUESTIONS", "RECALLS", "State", "states"]
 
 COST = 0.4  # against a prize of 2
 # A critic that has learned nothing yet treats a timeout as terminal too. At this cost, one that
 # has learned a tenth of the prize already answers rightly.
 SMALL_COST = 0.2
+TINY_COST = 0.04  # too small to demand an answer at, but a slower critic still shows itself here
 
 
 class Outcome(NamedTuple):
@@ -57,6 +58,15 @@ QUESTIONS = {
         ],
         starts=2,
     ),
+    "slow_critic": Question(
+        f"the same, at a cost of {TINY_COST}",
+        [
+            (
+                Outcome(-TINY_COST, "rich", "truncated", "rich"),
+                Outcome(0, "poor", "truncated", "rich"),
+            )
+        ],
+    ),
     # The exits pay 0. Only a step from an exit to the next episode can make one look better.
     "next_start": Question(
         f"a free timeout, or one at a cost of {COST} after which the next episode starts in a "
@@ -89,6 +99,7 @@ QUESTIONS = {
         ],
     ),
 }
+MUST_ANSWER = [name for name in QUESTIONS if name != "slow_critic"]
 # What comes between a cue and the choice that depends on it.
 RECALLS = {"cue": "", "cue_before_timeout": "truncated", "cue_before_termination": "terminated"}
 

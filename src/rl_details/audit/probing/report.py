@@ -50,6 +50,7 @@ class ProbeReport(Report):
     def _evidence(self) -> list[str]:
         remarks = dict.fromkeys(CONTROLS, "  (a control)")
         remarks |= dict.fromkeys(ACROSS_ENDINGS, "  (should be a guess, near 50%)")
+        remarks["slow_critic"] = "  (need not be answered)"
         rows = [
             f"  {name:24}{share:4.0%}{remarks.get(name, '')}"
             for name, share in self.answers.items()
@@ -83,6 +84,7 @@ def _finding(fault: str, recent: Tally) -> Finding:
 
 
 def _notes(verdict: Verdict, undecided: bool) -> Iterator[str]:
+    recent = verdict.recent
     yield from (NOTES[fault] for fault in verdict.faults if fault in NOTES)
     if verdict.faults:
         yield MAY_HIDE
@@ -91,10 +93,15 @@ def _notes(verdict: Verdict, undecided: bool) -> Iterator[str]:
             f"The latest answers fit {' and '.join(verdict.suspects)}, but have not held for long "
             "enough to rule out slow learning."
         )
-    if undecided and not verdict.recent.is_right(*CONTROLS):
+    if undecided and not recent.is_right(*CONTROLS):
         yield (
             "The agent has not learned the controls, which no fault affects. Train longer, with a "
             "gamma of 0.9 or more, and long enough for its exploration to fade."
+        )
+    elif undecided and recent.is_right("slow_critic") and not recent.is_right("after_timeout"):
+        yield (
+            "The agent has learned the controls, but its critic may still be catching up. Train "
+            "longer, and if you multiply the rewards by a large number, probe without that."
         )
     elif undecided:
         yield (

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, Literal, get_args
 
-from rl_details.audit.probing.questions import QUESTIONS, states
+from rl_details.audit.probing.questions import MUST_ANSWER, states
 from rl_details.audit.probing.report import ProbeReport, report_of
 from rl_details.audit.probing.verdict import Judge, code
 
@@ -54,9 +54,8 @@ class Session:
         self.judge.add(self.answers.read())
         if self.progress and time.monotonic() > self.last_shown + PROGRESS_SECONDS:
             self.last_shown, steps = time.monotonic(), len(self.judge.codes)
-            recent = self.judge.look(steps).recent
-            answered = sum(recent.is_right(n) or recent.is_wrong(n) for n in QUESTIONS)
-            line = f"step {steps}: {answered} of {len(QUESTIONS)} questions answered"
+            answered = self.judge.look(steps).recent.answered()
+            line = f"step {steps}: {answered} of {len(MUST_ANSWER)} questions answered"
             print(line, file=sys.stderr, flush=True)
         return self.judge.verdict is not None
 

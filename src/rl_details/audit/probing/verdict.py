@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rl_details.audit.probing.questions import CONTROLS, QUESTIONS, RECALLS, State
+from rl_details.audit.probing.questions import CONTROLS, MUST_ANSWER, QUESTIONS, RECALLS, State
 from rl_details.core.checks import FloatArray, IntArray
 
 __all__ = ["PATTERNS", "Judge", "Tally", "Verdict", "code"]
 
 NAMES = ["", *QUESTIONS, *RECALLS]  # "" is a step with no choice to make
 FIRST_LOOK, GROWTH = 3000, 1.05
+STEPS_FOR_A_CRITIC = 6000  # training is not stopped for timeout_as_terminal any sooner
 RIGHT_SHARE, WRONG_SHARE = 0.7, 0.25
 PASS_SPAN = 0.25  # a pass must hold over this last part of the steps
 FORGETS, LEAKS = "acts_without_memory", "state_crosses_episodes"
@@ -25,11 +26,14 @@ class Pattern(NamedTuple):
     wrong: tuple[str, ...]  # the last one is the question that a report shows
     right: tuple[str, ...] = ()  # these rule out other faults that would explain the same
     span: float = 0.35  # it must hold over this last part of the steps
+    unless: tuple[str, ...] = ()  # even a leaning towards these right answers rules it out
 
 
 PATTERNS = {
     # Until its critic has learned something, a right agent answers like this too: so wait longer.
-    "timeout_as_terminal": Pattern(("after_timeout",), ("next_start", "own_value"), span=0.5),
+    "timeout_as_terminal": Pattern(
+        ("after_timeout",), ("next_start", "own_value"), span=0.5, unless=("slow_critic",)
+    ),
     "bootstrap_from_reset": Pattern(("after_timeout", "next_start"), ("next_reward",)),
     "bootstrap_from_current": Pattern(("after_timeout", "own_value")),
     "bootstrap_after_termination": Pattern(("after_termination",), ("next_reward",)),
@@ -71,7 +75,12 @@ class Tally:
         return all(self.share(n) <= WRONG_SHARE and self.leans(n).max() <= -2 for n in names)
 
     def shows(self, pattern: Pattern) -> bool:
+        if any(self.share(name) > 0.55 for name in pattern.unless):
+            return False
         return self.is_wrong(*pattern.wrong) and self.is_right(*CONTROLS, *pattern.right)
+
+    def answered(self) -> int:
+        return sum(self.is_right(name) or self.is_wrong(name) for name in MUST_ANSWER)
 
     def follows_cue(self, name: str) -> bool:
         """Without a memory of the cue, every answer is right with a chance of exactly 0.5."""
@@ -104,12 +113,14 @@ class Judge:
         while self.verdict is None and self.next_look <= len(self.codes):
             steps, self.next_look = self.next_look, round(self.next_look * GROWTH)
             found = self.look(steps)
+            if "timeout_as_terminal" in found.faults and steps < STEPS_FOR_A_CRITIC:
+                continue
             if found.faults:
                 # A second fault may be slower to show, so give the open questions some time.
                 self.first_fault = self.first_fault or steps
-                answered = (found.recent.is_right(n) or found.recent.is_wrong(n) for n in QUESTIONS)
+                answered = found.recent.answered() == len(MUST_ANSWER)
                 remembers = not self.memory or found.recent.is_right("cue")
-                settled = all(answered) and (remembers or FORGETS in found.faults)
+                settled = answered and (remembers or FORGETS in found.faults)
                 if not found.suspects and (settled or steps >= 2 * self.first_fault):
                     self.verdict = found
             elif found.passed:
@@ -136,7 +147,7 @@ class Judge:
             if all(half.shows(pattern) for half in halves(pattern.span))
         ]
         fitting = [fault for fault, pattern in PATTERNS.items() if recent.shows(pattern)]
-        passed = all(half.is_right(*QUESTIONS) for half in halves(PASS_SPAN))
+        passed = all(half.is_right(*MUST_ANSWER) for half in halves(PASS_SPAN))
         if self.memory:
             if any(map(between(0.6, 1).follows_cue, ACROSS_ENDINGS)):
                 faults.append(LEAKS)
