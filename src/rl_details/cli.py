@@ -10,6 +10,8 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from rl_details.audit.command import CHECKS, run_apart
+
 app = typer.Typer(
     help="Do small implementation details of reinforcement learning matter?",
     no_args_is_help=True,
@@ -176,14 +178,17 @@ def estimate(
 
 @app.command()
 def audit(
-    check: Annotated[
-        str, Argument(help="gae, reward_scaler, returns_to_go, wis, collector or recurrent.")
-    ],
+    check: Annotated[str, Argument(help=f"One of {', '.join(CHECKS)}.")],
     target: Annotated[str, Argument(help="my_file.py:my_function, or module:function.")],
-    form: Annotated[str | None, Option(help="gae: flags, dones or starts.")] = None,
-    one_env: Annotated[bool | None, Option(help="gae: it takes flat arrays.")] = None,
+    form: Annotated[str | None, Option(help="gae: flags, dones, starts or masked.")] = None,
+    one_env: Annotated[
+        bool | None, Option(help="gae, n_step, reward_scaler: it takes flat arrays.")
+    ] = None,
+    one_episode: Annotated[
+        bool | None, Option(help="gae, n_step, returns_to_go: a batch never spans episodes.")
+    ] = None,
     bootstrap_timeouts: Annotated[
-        bool | None, Option(help="gae, collector: no, if the limit is part of the task.")
+        bool | None, Option(help="gae, n_step, collector: no, if the limit is in the task.")
     ] = None,
     shared_statistics: Annotated[
         bool | None, Option(help="reward_scaler: no, if each environment has its own.")
@@ -197,13 +202,36 @@ def audit(
     input_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
     state_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
 ) -> None:
-    """Check a function for the known faults. Exits 0 if it passes, and 1 if it fails."""
-    arguments = dict(locals())
-    from rl_details.audit.command import run
+    """Check a function for the known faults.
 
-    report = run(**arguments)
+    Exits 0 if it passes, 1 if it fails, and 2 if it cannot be loaded or called.
+    """
+    report = run_apart(**locals())
     print(report)
     raise typer.Exit(0 if report.passed else 1)
+
+
+@app.command(context_settings={"allow_interspersed_args": False})
+def probe(
+    command: Annotated[
+        list[str], Argument(help="After --, what trains your agent, with {env} for the id.")
+    ],
+    actions: Annotated[str, Option(help="discrete or continuous.")] = "discrete",
+    memory: Annotated[bool, Option("--memory", help="Also test a recurrent agent.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
+) -> None:
+    """Name a training script's faults, from the actions that its agent learns.
+
+    For example: rl-details probe -- python ppo.py --env-id {env}
+
+    Exits 0 for a pass, 1 for a fault, 2 if the script failed, and 3 if it learned too little.
+    """
+    from rl_details.audit.probing.script import probe_script
+
+    kind: Any = actions
+    report = probe_script(command, kind, memory)
+    print(report.to_json() if as_json else report)
+    raise typer.Exit(3 if report.undecided else 0 if report.passed else 1)
 
 
 def main() -> None:

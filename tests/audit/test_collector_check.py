@@ -102,6 +102,41 @@ def test_several_faults_are_named_at_once():
     assert audit.check_collector(fn).faults == [FILLER, TIMEOUT]
 
 
+def test_a_one_step_buffer_needs_no_truncated_and_is_still_graded():
+    def fn(envs, steps, planted=()):
+        return {k: v for k, v in flat_lists(envs, steps, planted).items() if k != "truncated"}
+
+    assert audit.check_collector(fn)
+    assert audit.check_collector(partial(fn, planted=[TIMEOUT])).faults == [TIMEOUT]
+    assert audit.check_collector(fn, bootstrap_timeouts=False).faults == [AFTER_END]
+
+
+def moved(result, steps):
+    return {flag: np.roll(result[flag], steps, axis=0) for flag in ("terminated", "truncated")}
+
+
+@pytest.mark.parametrize(
+    ("fault", "change"),
+    [
+        ("flags_shifted", partial(moved, steps=1)),
+        ("flags_shifted", partial(moved, steps=-1)),
+        ("timeout_step_ignored", lambda r: {"mask": ~r["truncated"]}),
+        (
+            "bootstrap_from_current",
+            lambda r: {"next_observations": r["next_observations"] - r["timeout_step"]},
+        ),
+    ],
+)
+def test_the_rarer_faults_are_named(fault, change):
+    def fn(envs, steps):
+        result = {key: value.numpy() for key, value in resets_by_hand(envs, steps).items()}
+        result["truncated"] = result["truncated"] > 0
+        result["timeout_step"] = result["truncated"][..., None] * [0, 0, 1]
+        return result | change(result)
+
+    assert audit.check_collector(fn, autoreset="disabled").faults == [fault]
+
+
 def test_options_cover_the_task_and_its_actions():
     def fn(envs, steps):
         assert envs.single_action_space == Discrete(3)

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from rl_details.audit.command import run
+from rl_details.audit.command import run, run_apart
 
 SOURCE = """
 from dataclasses import dataclass
@@ -73,3 +73,15 @@ def test_a_cell_is_looked_up_beside_the_target():
 def test_bad_input_is_refused_with_its_cause(check, target, options, message):
     with pytest.raises(ValueError, match=message):
         run(check, target, **options)
+
+
+def test_code_that_ends_its_process_gets_a_message_and_no_pass(tmp_path):
+    (tmp_path / "quits.py").write_text("import os\ndef f(*_): os._exit(0)")
+    with pytest.raises(RuntimeError, match=r"exited with status 0 while it ran quits\.py:f"):
+        run_apart("wis", "quits.py:f")
+
+
+def test_a_child_process_hands_back_reports_and_refusals():
+    assert run_apart("returns_to_go", "agent/mine.py:returns.compute", scale=10).passed
+    with pytest.raises(ValueError, match=r"but the check calls fn\(batches\)"):
+        run_apart("moments", "agent/mine.py:forward")

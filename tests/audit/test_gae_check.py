@@ -9,6 +9,8 @@ from rl_details import audit
 
 TIMEOUT, RESET = "timeout_as_terminal", "bootstrap_from_reset"
 AFTER_END, TRACE = "bootstrap_after_termination", "trace_crosses_episodes"
+CURRENT, IGNORED = "bootstrap_from_current", "timeout_step_ignored"
+CUT_SHORT, SHIFTED = "rollout_end_not_bootstrapped", "flags_shifted"
 
 
 def backward_loop(rewards, values, next_values, terminated, truncated, gamma, lam, planted=()):
@@ -18,10 +20,17 @@ def backward_loop(rewards, values, next_values, terminated, truncated, gamma, la
         stop = stop | (truncated & ~terminated)
     if RESET in planted:
         next_values[:-1] = values[1:]
+    if CURRENT in planted:
+        next_values = np.where(truncated, values, next_values)
+    if CUT_SHORT in planted:
+        next_values[-1] *= truncated[-1]
+    if SHIFTED in planted:
+        stop, terminated, truncated = (np.roll(x, 1, axis=0) for x in (stop, terminated, truncated))
     cut = terminated if TRACE in planted else terminated | truncated
     trace = 0
     for t in reversed(range(len(rewards))):
         delta = rewards[t] + gamma * next_values[t] * (1 - stop[t]) - values[t]
+        delta *= ~(truncated[t] & (IGNORED in planted))
         rewards[t] = trace = delta + gamma * lam * (1 - cut[t]) * trace
     return rewards
 
@@ -94,6 +103,79 @@ def test_every_combination_of_faults_is_named(fn, planted):
     assert audit.check_gae(partial(fn, planted=planted)).faults == planted
 
 
+@pytest.mark.parametrize(
+    "planted", [[CURRENT], [IGNORED], [CUT_SHORT], [SHIFTED], [CURRENT, CUT_SHORT]], ids="+".join
+)
+def test_the_rarer_faults_are_named(planted):
+    assert audit.check_gae(partial(backward_loop, planted=planted)).faults == planted
+
+
+def test_a_rollout_that_drops_every_last_value_has_one_fault():
+    fn = changed(next_values=lambda values: zero_row(values, -1))
+    assert audit.check_gae(fn).faults == [CUT_SHORT]
+
+
+def test_dones_that_are_read_a_step_ahead_are_shifted():
+    def fn(rewards, values, dones, *rest):
+        return with_dones(rewards, values, np.concatenate([dones[1:], dones[-1:]]), *rest)
+
+    assert audit.check_gae(fn, form="dones").faults == [SHIFTED]
+
+
+def whiten(x, ddof=0, epsilon=1e-8):
+    return (x - x.mean()) / (x.std(ddof=ddof) + epsilon)
+
+
+@pytest.mark.parametrize("planted", [[], [TIMEOUT], [SHIFTED]], ids=str)
+@pytest.mark.parametrize("constants", [(0, 1e-8), (1, 1e-5)])
+def test_whitening_passes_and_hides_no_fault(constants, planted):
+    report = audit.check_gae(lambda *given: whiten(backward_loop(*given, planted), *constants))
+    assert report.faults == planted
+    assert "whitens" in report.notes[0]
+
+
+def giving(pair, planted=()):
+    """A function that gives ``pair(advantages, values, the discounted return)``."""
+
+    def fn(rewards, values, *rest):
+        discounted = backward_loop(rewards.copy(), values, *rest[:-1], 1.0, planted) + values
+        return pair(backward_loop(rewards, values, *rest, planted), values, discounted)
+
+    return fn
+
+
+PAIRS = {
+    "advantages plus values": (lambda a, v, g: (a, a + v), []),
+    "the discounted return": (lambda a, v, g: (a, g), []),
+    "returns first, whitened": (lambda a, v, g: (a + v, whiten(a, 1)), []),
+    "no values added": (lambda a, v, g: (a, a), ["wrong_returns"]),
+    "returns left at zero": (lambda a, v, g: (0 * a, a), ["wrong_returns"]),
+    "whitened too soon": (lambda a, v, g: (whiten(a), whiten(a) + v), ["wrong_returns"]),
+    "whitened negatives": (lambda a, v, g: (whiten(-a), a + v), ["unrecognised"]),
+}
+
+
+@pytest.mark.parametrize(("pair", "faults"), PAIRS.values(), ids=PAIRS)
+def test_returns_are_graded_in_either_place(pair, faults):
+    assert audit.check_gae(giving(pair)).faults == faults
+
+
+def test_returns_that_follow_faulty_advantages_are_no_second_fault():
+    assert audit.check_gae(giving(lambda a, v, g: (a, g), [TIMEOUT])).faults == [TIMEOUT]
+
+
+def test_code_for_one_episode_is_told_its_option_and_is_still_graded():
+    def fn(rewards, values, dones, last_value, gamma, lam, ends=True):
+        only_last = np.zeros_like(dones)
+        only_last[-1] = dones[-1] & ends
+        return with_dones(rewards, values, only_last, last_value, gamma, lam)
+
+    assert "passes with one_episode=True" in audit.check_gae(fn, form="dones").notes[-1]
+    assert audit.check_gae(fn, form="dones", one_episode=True)
+    never_ends = partial(fn, ends=False)
+    assert audit.check_gae(never_ends, form="dones", one_episode=True).faults == [AFTER_END]
+
+
 def changed(**changes):
     def fn(*arguments):
         names = ["rewards", "values", "next_values", "terminated", "truncated", "gamma", "lam"]
@@ -115,7 +197,6 @@ WRONG = {
     "gamma stays below 1": changed(gamma=lambda gamma: min(gamma, 0.999)),
     "no negative rewards": changed(rewards=np.abs),
     "rewards clipped": changed(rewards=lambda rewards: rewards.clip(-200, 200)),
-    "no bootstrap at the last step": changed(next_values=lambda values: zero_row(values, -1)),
     "first environment's flags": changed(terminated=lambda flags: flags[:, :1] | (flags & False)),
     "first step skipped": lambda *arguments: zero_row(backward_loop(*arguments), 0),
     "no future at all": lambda rewards, values, *_: rewards - values,
@@ -168,9 +249,7 @@ def test_the_starts_form_moves_the_flags_one_step():
         return with_dones(rewards, values, dones, last_value, gamma, lam)[0]
 
     assert audit.check_gae(with_starts, form="starts")
-    assert audit.check_gae(partial(with_starts, shift=False), form="starts").faults == [
-        "unrecognised"
-    ]
+    assert audit.check_gae(partial(with_starts, shift=False), form="starts").faults == [SHIFTED]
 
 
 def test_an_unknown_form_is_refused():

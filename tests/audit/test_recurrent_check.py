@@ -79,6 +79,14 @@ def test_faults_are_named(fn, planted, options):
     assert audit.check_recurrent(partial(fn, planted=planted), **options).faults == planted
 
 
+def test_starts_that_are_read_as_endings_are_shifted():
+    def fn(cell, inputs, starts, states, chunk_len):
+        late = np.vstack([starts[:1] & False, starts[:-1]])
+        return masked_loop(cell, inputs, late, states, chunk_len)
+
+    assert audit.check_recurrent(fn).faults == ["flags_shifted"]
+
+
 def test_a_state_from_the_wrong_step_is_unrecognised():
     def fn(cell, inputs, starts, states, chunk_len):
         return masked_loop(cell, inputs, starts, states + inputs, chunk_len)

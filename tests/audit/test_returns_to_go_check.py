@@ -57,9 +57,36 @@ def test_a_discount_has_to_be_declared():
     assert audit.check_returns_to_go(partial(fn, excludes=True), gamma=0.9).faults == [EXCLUDES]
 
 
+@pytest.mark.parametrize("steps", [1, -1])
+def test_endings_that_are_a_step_off_are_shifted(steps):
+    report = audit.check_returns_to_go(lambda r, ends: backward_loop(r, np.roll(ends, steps)))
+    assert report.faults == ["flags_shifted"]
+
+
+def test_code_for_one_episode_has_an_option():
+    def fn(rewards, ends):
+        return rewards[::-1].cumsum()[::-1]
+
+    assert "one_episode=True" in audit.check_returns_to_go(fn).notes[-1]
+    assert audit.check_returns_to_go(fn, one_episode=True)
+
+
+def test_rewards_of_another_type_or_shape_get_a_note_and_no_fault():
+    def notes(fn):
+        report = audit.check_returns_to_go(fn, gamma=0.5, scale=1)
+        assert report.passed
+        return [note.split()[0] for note in report.notes]
+
+    def safe(rewards, ends):
+        return backward_loop(rewards.astype(float).ravel(), ends, gamma=0.5)
+
+    assert notes(safe) == []
+    assert notes(partial(backward_loop, gamma=0.5)) == ["Integer"]
+    assert notes(lambda r, ends: r + (safe(r, ends) - r.ravel())) == ["Rewards"]
+
+
 WRONG = {
     "ignores endings": lambda rewards, ends: rewards[::-1].cumsum()[::-1],
-    "endings a step late": lambda rewards, ends: backward_loop(rewards, np.roll(ends, 1)),
     "no negative rewards": lambda rewards, ends: backward_loop(rewards.clip(0), ends),
     "whole numbers": lambda rewards, ends: backward_loop(rewards, ends).astype(int),
     "zeros": lambda rewards, ends: 0 * rewards,

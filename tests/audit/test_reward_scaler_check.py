@@ -94,6 +94,29 @@ def test_a_future_sum_can_survive_a_timeout_too():
     assert (report.faults, report.variant) == ([SURVIVES], "batch_future")
 
 
+def test_a_sum_that_outlives_a_termination_is_never_cleared():
+    report = audit.check_reward_scaler(lambda r, dead, late, g: streaming(r, dead & False, late, g))
+    assert report.faults == ["return_never_cleared"]
+
+
+def test_flags_of_the_step_before_are_shifted():
+    def fn(rewards, *flags_and_gamma):
+        *flags, gamma = flags_and_gamma
+        return streaming(rewards, *(np.vstack([f[:1] & False, f[:-1]]) for f in flags), gamma)
+
+    assert audit.check_reward_scaler(fn).faults == ["flags_shifted"]
+
+
+def test_a_scaler_for_one_environment_has_an_option():
+    def fn(rewards, terminated, truncated, gamma):
+        columns = (x.reshape(len(x), 1) for x in (rewards, terminated, truncated))
+        return streaming(*columns, gamma)[:, 0]
+
+    with pytest.raises(ValueError, match="fits one_env=True"):
+        audit.check_reward_scaler(fn)
+    assert audit.check_reward_scaler(fn, one_env=True)
+
+
 WRONG = {
     "no scaling": lambda rewards, *_: rewards,
     "zeros": lambda rewards, *_: 0 * rewards,

@@ -1,36 +1,50 @@
 """The check of generalised advantage estimation."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import product
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from rl_details.audit.diagnosis import Hypothesis, Prediction, diagnose, within_float32
-from rl_details.audit.endings import (
-    BOTH,
-    ENDINGS,
-    RUNNING,
-    TERMINATED,
-    TRUNCATED,
-    kinds,
-    scatter,
-    to_flags,
-)
+from rl_details.audit.calling import explains_misfits, prepare, reward_notes
+from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
+from rl_details.audit.endings import ENDINGS, RUNNING, TERMINATED, kinds
+from rl_details.audit.estimates import grade
+from rl_details.audit.masked import check_masked
 from rl_details.audit.report import Report
-from rl_details.audit.trials import Case, name_of, run_case
-from rl_details.core.checks import FloatArray, IntArray
+from rl_details.audit.rollouts import example, rollouts
+from rl_details.audit.trials import Case, map_arrays, name_of
+from rl_details.core.checks import BoolArray, FloatArray, IntArray
 
 __all__ = ["check_gae"]
 
-Form = Literal["flags", "dones", "starts"]
+Form = Literal["flags", "dones", "starts", "masked"]
+ARGUMENTS = {
+    "flags": "rewards, values, next_values, terminated, truncated, gamma, lam",
+    "dones": "rewards, values, dones, last_value, gamma, lam",
+    "starts": "rewards, values, starts, last_value, last_done, gamma, lam",
+    "masked": "rewards, values, mask, gamma, lam",
+}
 
 # What a function does at one kind of step: where its next value comes from, and whether the trace
-# runs on. A behaviour holds one such rule for each of RUNNING, TERMINATED, TRUNCATED and BOTH.
-NOTHING, TRUE_NEXT, NEXT_ROW = range(3)
+# runs on. IGNORED sets the step's whole error to 0.
+NOTHING, TRUE_NEXT, NEXT_ROW, THIS_ROW, IGNORED = range(5)
 Rule = tuple[int, bool]
-
-DISCOUNTS = [(0.5, 1.0), (0.9, 0.8), (1.0, 1.0), (1.0, 0.0), (0.0, 1.0), (0.0, 0.0), (0.99, 0.95)]
+AT_TIMEOUTS = {
+    NOTHING: "timeout_as_terminal",
+    NEXT_ROW: "bootstrap_from_reset",
+    THIS_ROW: "bootstrap_from_current",
+    IGNORED: "timeout_step_ignored",
+}
+# The flags that may be misread together. Those of the trace are kept apart from the bootstrap's.
+FLAG_GROUPS = [
+    ("terminated", "truncated", "cut_terminated", "cut_truncated"),
+    ("terminated", "cut_terminated"),
+    ("truncated", "cut_truncated"),
+    ("terminated", "truncated"),
+    ("cut_terminated", "cut_truncated"),
+]
 BLIND_TO_TIMEOUTS = (
     "This form has one flag for both kinds of ending, so the check cannot see timeout_as_terminal, "
     "bootstrap_from_reset, or a step that terminates as it times out. Your collector decides "
@@ -38,12 +52,25 @@ BLIND_TO_TIMEOUTS = (
 )
 
 
+class Behaviour(NamedTuple):
+    rules: Sequence[Rule]  # for each of RUNNING, TERMINATED, TRUNCATED and BOTH
+    cut_short: Sequence[int] = ()  # the kinds of step with no next value in a rollout's last row
+
+
+@explains_misfits(
+    {"one_env": True},
+    *({"form": form} for form in ARGUMENTS),
+    *({"form": form, "one_env": True} for form in ARGUMENTS),
+    {"one_episode": True},
+    {"one_env": True, "one_episode": True},
+)
 def check_gae(
     fn: Callable[..., Any],
     *,
     form: Form = "flags",
     bootstrap_timeouts: bool = True,
     one_env: bool = False,
+    one_episode: bool = False,
 ) -> Report:
     """Audit a function that returns advantages, ``[time, env]``. By ``form``, it is called as:
 
@@ -52,131 +79,110 @@ def check_gae(
       that step ``t`` ended an episode
     - ``starts``: ``fn(rewards, values, starts, last_value, last_done, gamma, lam)``, where
       ``starts[t]`` says that step ``t`` began one
+    - ``masked``: ``fn(rewards, values, mask, gamma, lam)`` on ``[batch, token]``, where a token
+      whose mask is False is no step, and nothing follows the last one
 
-    The last two may return ``(advantages, returns)``. ``bootstrap_timeouts=False`` says that the
-    time limit is part of the task, and ``one_env=True`` that arrays are ``[time]``.
+    It may whiten the advantages, and may return them in a pair with the returns.
+    ``bootstrap_timeouts=False`` says that the time limit is part of the task, ``one_env=True`` that
+    arrays are ``[time]``, and ``one_episode=True`` that only the last step can end an episode.
     """
     name = name_of(fn)
     if form not in get_args(Form):
         raise ValueError(f"form must be one of {get_args(Form)}, not {form!r}")
+    others = [f'form="{each}" calls fn({ARGUMENTS[each]})' for each in ARGUMENTS if each != form]
+    other_forms = f"Or choose another form: {'; '.join(others)}."
+    if form == "masked":
+        if one_env or one_episode or not bootstrap_timeouts:
+            raise ValueError('form="masked" takes no other option: each row is one whole episode')
+        return check_masked(fn, other_forms)
+
+    among = ENDINGS if form == "flags" else [TERMINATED]
+    cases = [_case(rollout, form, one_env) for rollout in rollouts(among, one_episode)]
+    fn = prepare(fn, example(cases).inputs, other_forms)
+    behaviours = list(_behaviours(form, bootstrap_timeouts))
+    rules = np.array([each.rules for each in behaviours])
+    cut_short = np.array([[kind in each.cut_short for kind in range(4)] for each in behaviours])
+    hypotheses = [_name(each, right=behaviours[0]) for each in behaviours]
+    findings, notes = grade(fn, cases, partial(_predict, rules, cut_short), hypotheses, FLAG_GROUPS)
+
+    faults = [finding.fault for finding in findings]
     if form != "flags":
-        fn = _advantages_only(fn)
-    right: list[Rule] = [(TRUE_NEXT, True), *[(NOTHING, False)] * 3]
-    if bootstrap_timeouts:
-        right[TRUNCATED] = (TRUE_NEXT, False)
-    rules = list(product((NOTHING, TRUE_NEXT, NEXT_ROW), (False, True)))
-    behaviours = [right, *([right[RUNNING], *rest] for rest in product(rules, repeat=3))]
-    table = np.array(behaviours)
-
-    trials, predictions = [], []
-    for rollout in _rollouts(ENDINGS if form == "flags" else [TERMINATED], one_env):
-        case = Case(_arguments(rollout.inputs, form), rollout.rich)
-        trials.append(run_case(fn, case, case.inputs["rewards"].shape))
-        predictions.append(_predict(table, **rollout.inputs))
-    findings = diagnose(trials, predictions, [_name(each, right) for each in behaviours])
-
-    notes = [BLIND_TO_TIMEOUTS] if form != "flags" else []
-    if any(finding.fault == "timeout_as_terminal" for finding in findings):
+        notes.insert(0, BLIND_TO_TIMEOUTS)
+    if "timeout_as_terminal" in faults:
         notes.append("If the time limit is part of the task, pass bootstrap_timeouts=False.")
     if findings and form == "dones":
         notes.append('If your flags mark the first step of an episode, pass form="starts".')
-    return Report("gae", name, len(trials), findings, tuple(notes))
+    return Report("gae", name, len(cases), findings, (*notes, *reward_notes(fn, example(cases))))
 
 
-def _advantages_only(fn: Callable[..., Any]) -> Callable[..., Any]:
-    def call(rewards: FloatArray, *rest: Any) -> Any:
-        result = fn(rewards, *rest)
-        is_pair = isinstance(result, tuple) and len(result) == 2
-        return result[0] if is_pair and _depth(result[0]) == rewards.ndim else result
-
-    return call
-
-
-def _depth(value: Any) -> int:
-    return 1 + _depth(value[0]) if isinstance(value, list | tuple) else getattr(value, "ndim", 0)
-
-
-def _arguments(rollout: dict[str, Any], form: Form) -> dict[str, Any]:
+def _case(rollout: Case, form: Form, one_env: bool) -> Case:
     """A rollout, as the given form of function takes it."""
-    if form == "flags":
-        return rollout
-    dones, last_value = rollout["terminated"], rollout["next_values"][-1]
-    middle = {"dones": dones, "last_value": last_value}
-    if form == "starts":
-        starts = np.concatenate([np.ones_like(dones[:1]), dones[:-1]])
-        middle = {"starts": starts, "last_value": last_value, "last_done": dones[-1]}
-    first, last = ("rewards", "values"), ("gamma", "lam")
-    return {key: rollout[key] for key in first} | middle | {key: rollout[key] for key in last}
+    facts = dict(rollout.inputs)
+    if one_env:
+        facts = {name: map_arrays(lambda array: array[:, 0], each) for name, each in facts.items()}
+    dones, last_value = facts["terminated"], facts["next_values"][-1]
+    starts = np.concatenate([np.ones_like(dones[:1]), dones[:-1]])
+    known = facts | {"dones": dones, "starts": starts}
+    known |= {"last_value": last_value, "last_done": dones[-1]}
+    inputs = {name: known[name] for name in ARGUMENTS[form].split(", ")}
+    if form != "flags":  # such a function never sees the value of a last observation
+        facts["next_values"] = np.concatenate([facts["values"][1:], facts["next_values"][-1:]])
+    facts |= {"cut_terminated": facts["terminated"], "cut_truncated": facts["truncated"]}
+    return Case(inputs, rollout.rich, facts)
 
 
-def _name(behaviour: Sequence[Rule], right: Sequence[Rule]) -> Hypothesis:
-    faults = set()
+def _behaviours(form: Form, bootstrap_timeouts: bool) -> Iterator[Behaviour]:
+    """The right one first."""
+    running, stop = (TRUE_NEXT, True), (NOTHING, False)
+    timeout = (TRUE_NEXT, False) if bootstrap_timeouts else stop
+    yield Behaviour([running, stop, timeout, stop])
+    common = list(product((NOTHING, TRUE_NEXT, NEXT_ROW), (False, True)))
+    rules = [*common, (THIS_ROW, False), (THIS_ROW, True)]
+    timeouts = [*rules, (IGNORED, False)] if form == "flags" else [timeout]
+    for terminated, truncated in product(rules, timeouts):
+        for both in dict.fromkeys([terminated, truncated, *common]):
+            behaviour = Behaviour([running, terminated, truncated, both])
+            yield behaviour
+            if both == terminated:
+                yield behaviour._replace(cut_short=[RUNNING])
+                yield behaviour._replace(cut_short=[RUNNING, *ENDINGS])
+
+
+def _name(behaviour: Behaviour, right: Behaviour) -> Hypothesis:
+    faults = {"rollout_end_not_bootstrapped"} if behaviour.cut_short else set()
     for kind in ENDINGS:
-        source, trace_runs_on = behaviour[kind]
+        (source, trace_runs_on), (right_source, _) = behaviour.rules[kind], right.rules[kind]
         if trace_runs_on:
             faults.add("trace_crosses_episodes")
-        if source == right[kind][0]:
+        if source == right_source:
             continue
-        if right[kind][0] == NOTHING:
+        if right_source == NOTHING and source != IGNORED:
             faults.add("bootstrap_after_termination")
         else:
-            faults.add("timeout_as_terminal" if source == NOTHING else "bootstrap_from_reset")
+            faults.add(AT_TIMEOUTS[source])
     return Hypothesis(frozenset(faults))
 
 
 def _predict(
-    behaviours: IntArray,
+    rules: IntArray,
+    cut_short: BoolArray,
     rewards: FloatArray,
     values: FloatArray,
     next_values: FloatArray,
     gamma: float,
     lam: float,
-    **flags: Any,
+    **flags: BoolArray,
 ) -> Prediction:
-    source, trace_runs_on = np.moveaxis(behaviours[:, kinds(**flags)], -1, 0)
+    endings = kinds(flags["terminated"], flags["truncated"])
+    cuts = kinds(flags["cut_terminated"], flags["cut_truncated"])
     next_row = np.concatenate([values[1:], next_values[-1:]])
-    future = (source == TRUE_NEXT) * next_values + (source == NEXT_ROW) * next_row
-    advantages = rewards + gamma * future - values
+    futures = [0, next_values, next_row, values]
+    errors = np.stack([*(rewards + gamma * each - values for each in futures), 0 * rewards], -1)
+    # Until the last line, arrays are [time, env, behaviour].
+    sources, carries = rules[:, :, 0].T[endings], (gamma * lam * rules[:, :, 1].T)[cuts]
+    sources[-1] = np.where(cut_short.T[endings[-1]], NOTHING, sources[-1])
+    advantages = np.take_along_axis(errors, sources, axis=-1)
     for t in range(len(rewards) - 2, -1, -1):
-        advantages[:, t] += gamma * lam * trace_runs_on[:, t] * advantages[:, t + 1]
-    return within_float32(advantages, np.abs([rewards, values, next_values]).max())
-
-
-def _rollouts(among: Sequence[int], one_env: bool) -> Iterator[Case]:
-    """Every pattern of endings over one and two steps, then random rollouts of growing size."""
-
-    def rollout(
-        numbers: FloatArray, endings: IntArray, discounts: tuple[float, float], rich: bool = False
-    ) -> Case:
-        rewards, values, final_values = numbers
-        next_values = final_values.copy()
-        next_values[:-1] = np.where(endings[:-1] == RUNNING, values[1:], final_values[:-1])
-        arrays = {"rewards": rewards, "values": values, "next_values": next_values}
-        inputs: dict[str, Any] = {
-            key: array[:, 0] if one_env else array
-            for key, array in (arrays | to_flags(endings)).items()
-        }
-        return Case(inputs | {"gamma": discounts[0], "lam": discounts[1]}, rich)
-
-    by_hand = np.array([[1.0, 100.0], [0.0, 2.0], [10.0, 6.0]])[..., None]
-    for steps in (1, 2):
-        for pattern in product([RUNNING, *among], repeat=steps):
-            yield rollout(by_hand[:, :steps], np.array(pattern)[:, None], DISCOUNTS[0])
-
-    rng = np.random.default_rng(0)
-    for shape, discounts in product([(1, 1), (2, 1), (1, 2), (2, 2), (3, 1)], DISCOUNTS):
-        endings = scatter(rng, shape, [RUNNING, *among], rate=0.4)
-        yield rollout(rng.integers(-9, 10, (3, *shape)) / 2, endings, discounts)
-
-    # Each kind of ending alone, so that one fault can be told apart from another, and from an
-    # unknown one that needs several environments, a lambda below 1 or an open last step.
-    mixes = [[RUNNING], *([kind] for kind in among), among]
-    for shape, mix, discounts in product([(6, 1), (7, 3)], mixes, DISCOUNTS[:5]):
-        endings = scatter(rng, shape, mix)
-        if discounts == DISCOUNTS[0]:
-            endings[-1] = TERMINATED
-        yield rollout(rng.normal(0, 3, (3, *shape)).round(2), endings, discounts, rich=True)
-    for shape, size, rate in [((5, 5), 1e-3, 0.3), ((4, 9), 1e3, 1.0), ((300, 2), 1.0, 0.003)]:
-        endings = scatter(rng, shape, [kind for kind in among if kind != BOTH], rate)
-        numbers = size * rng.normal(0, 3, (3, *shape)).round(2)
-        yield rollout(numbers, endings, (0.999, 0.99), rich=rate < 1)
+        advantages[t] += carries[t] * advantages[t + 1]
+    size = np.abs([rewards, values, next_values]).max()
+    return within_float32(np.moveaxis(advantages, -1, 0), size)

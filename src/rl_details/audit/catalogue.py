@@ -88,7 +88,7 @@ FAULTS = {
         SCALING,
     ),
     "moments_forget_history": Fault(
-        "Merging a batch into the running statistics loses the weight or spread of earlier ones.",
+        "Earlier batches count for less in the running statistics than the latest one does.",
         "Weigh both variances by their counts, and add the spread between the two means.",
         SCALING,
     ),

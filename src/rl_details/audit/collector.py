@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from typing import Any, Literal, get_args
 
 import numpy as np
 
+from rl_details.audit.calling import require_signature
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.endings import RUNNING, TERMINATED, TRUNCATED
 from rl_details.audit.report import Finding, Report
@@ -19,8 +21,15 @@ Place = tuple[int, int, int]  # env, episode, step
 Row = dict[str, Any]
 
 FIELDS = ("observations", "rewards", "next_observations", "terminated", "truncated")
+FLAGS = {"terminated": TERMINATED, "truncated": TRUNCATED}
 SIZES = [(1, 1), (1, 2), (1, 3), (1, 4), (2, 4), (1, 24), (3, 24)]  # environments, steps
+IGNORED = "timeout_step_ignored"
 LEGEND = "An observation is [env, episode, step]."
+ONE_STEP = (
+    "With no `truncated`, the rows are graded for one-step targets. A trace or an n-step sum would "
+    "need that flag."
+)
+MAY_BE_ONE_STEP = "If you only train on one-step targets, leave `truncated` out."
 
 
 def check_collector(
@@ -34,12 +43,15 @@ def check_collector(
 
     It returns a mapping of ``observations``, ``rewards``, ``next_observations``, ``terminated`` and
     ``truncated``, as ``[time, env, ...]`` or flat, and may add a ``mask`` that is False on rows it
-    does not train on. Code that builds its own vector environment can use ``envs.env_fns``, in this
-    process. Actions are ignored; ``action_space`` defaults to one number from -1 to 1.
+    does not train on. A buffer for one-step targets may leave ``truncated`` out.
+
+    Code that builds its own vector environment can use ``envs.env_fns``, in this process.
+    Actions are ignored; ``action_space`` defaults to one number from -1 to 1.
     """
     name = name_of(fn)
     if autoreset not in get_args(Autoreset):
         raise ValueError(f"autoreset must be one of {get_args(Autoreset)}, not {autoreset!r}")
+    require_signature(fn, ["envs", "steps"])
     try:
         from gymnasium.vector import AutoresetMode, SyncVectorEnv
     except ImportError as error:
@@ -47,7 +59,9 @@ def check_collector(
     from rl_details.audit.scripted_env import ScriptedEnv
 
     findings: dict[str, Finding] = {}
-    for n_envs, steps in SIZES:
+    shifted: list[str] = []
+    fillers, one_step = autoreset == "next_step", False
+    for n_envs, steps in reversed(SIZES):  # the smallest input comes last, and is the one kept
         played: list[Place] = []
         makers = [partial(ScriptedEnv, index, action_space, played) for index in range(n_envs)]
         envs = SyncVectorEnv(makers, autoreset_mode=AutoresetMode[autoreset.upper()])
@@ -58,20 +72,32 @@ def check_collector(
         if problem:
             shown = [(UNRECOGNISED, None, None, problem)]
         else:
-            shown = [fault for row in rows for fault in _judge(row, played, bootstrap_timeouts)]
-            shown += _gaps(rows, played, n_envs, steps, fillers=autoreset == "next_step")
-        for fault, expected, actual, detail in shown:
-            findings.setdefault(fault, Finding(fault, inputs, expected, actual, detail))
+            one_step = "truncated" not in result
+            if (n_envs, steps) == SIZES[-1]:  # a shorter run could look shifted by luck
+                shifted = _shifted_flags(rows, fillers)
+            shown = [
+                fault for row in rows for fault in _judge(row, played, bootstrap_timeouts, shifted)
+            ]
+            shown += _gaps(rows, played, n_envs, steps, fillers)
+        for fault, expected, actual, detail in reversed(shown):
+            findings[fault] = Finding(fault, inputs, expected, actual, detail)
+    if UNRECOGNISED in findings:  # a collector that loses rows of every kind loses timeouts too
+        findings.pop(IGNORED, None)
+    notes = [ONE_STEP] if one_step else []
+    if "trace_crosses_episodes" in findings:
+        notes.append(MAY_BE_ONE_STEP)
     order = sorted(findings, key=lambda fault: (fault == UNRECOGNISED, fault))
-    return Report("collector", name, len(SIZES), tuple(findings[fault] for fault in order))
+    found = tuple(findings[fault] for fault in order)
+    return Report("collector", name, len(SIZES), found, tuple(notes))
 
 
 def _read(result: Any) -> tuple[list[Row], str]:
     """The rows that would be trained on, or what is wrong with the result."""
-    if not isinstance(result, Mapping) or any(field not in result for field in FIELDS):
+    if not isinstance(result, Mapping) or any(field not in result for field in FIELDS[:-1]):
         return [], f"The function must return a mapping with the keys {', '.join(FIELDS)}."
+    fields = [field for field in FIELDS if field in result]
     columns = {}
-    for field in ("rewards", *FIELDS, *({"mask"} & set(result))):
+    for field in ("rewards", *fields, *({"mask"} & set(result))):
         column, problem = attempt(to_array, result[field])
         if problem:
             return [], f"{field} is not an array of numbers."
@@ -82,12 +108,34 @@ def _read(result: Any) -> tuple[list[Row], str]:
         if column.shape != shape:
             return [], f"{field} has shape {column.shape}, expected {shape} to go with rewards."
     kept = columns.pop("mask", np.ones_like(columns["rewards"])) != 0
-    columns["terminated"], columns["truncated"] = (columns[flag] != 0 for flag in FIELDS[-2:])
-    rows = zip(*(columns[field][kept].tolist() for field in FIELDS), strict=True)
-    return [dict(zip(FIELDS, row, strict=True)) for row in rows], ""
+    columns |= {flag: columns[flag] != 0 for flag in FLAGS if flag in columns}
+    rows = zip(*(columns[field][kept].tolist() for field in fields), strict=True)
+    return [dict(zip(fields, row, strict=True)) for row in rows], ""
 
 
-def _judge(row: Row, played: list[Place], bootstrap_timeouts: bool) -> Iterator[tuple]:
+def _shifted_flags(rows: list[Row], fillers: bool) -> list[str]:
+    """The flags that are, in every row, those of the step before or of the step after."""
+    from rl_details.audit.scripted_env import ending, timeline
+
+    stored = {tuple(row["observations"]): row for row in rows}
+    n_envs, steps = SIZES[-1]
+    lines = [timeline(env, steps, fillers) for env in range(n_envs)]
+    shifted = []
+    for (flag, bit), offset in product(FLAGS.items(), (-1, 1)):
+        pairs = [
+            (stored[line[t]].get(flag), bool(ending(*line[t + offset]) & bit))
+            for line in lines
+            for t in range(1, steps - 1)
+            if line[t] in stored
+        ]
+        if (True, True) in pairs and all(ours == theirs for theirs, ours in pairs):
+            shifted.append(flag)
+    return shifted
+
+
+def _judge(
+    row: Row, played: list[Place], bootstrap_timeouts: bool, shifted: list[str]
+) -> Iterator[tuple]:
     """``(fault, expected, actual, detail)`` for each way in which a row differs from the script."""
     from rl_details.audit.scripted_env import ending, reward
 
@@ -110,22 +158,30 @@ def _judge(row: Row, played: list[Place], bootstrap_timeouts: bool) -> Iterator[
         truncated,
     )
     expected = dict(zip(FIELDS, true_row, strict=True))
+    expected = {field: expected[field] for field in row}
+    mended = row | {flag: expected[flag] for flag in shifted}  # so that no fault is named twice
+    stops, has_traces = mended["terminated"], "truncated" in row
+    ends = stops or mended.get("truncated", False)
     needs_future = not terminated and (bootstrap_timeouts or not truncated)
-    ends = row["terminated"] or row["truncated"]
-    strays = needs_future and not row["terminated"]
+    strays = needs_future and not stops
     strays = strays and row["next_observations"] != expected["next_observations"]
+    from_current = truncated and row["next_observations"] == row["observations"]
     from_reset = truncated and row["next_observations"] == [env, episode + 1, 0]
     shown = {
-        "timeout_as_terminal": truncated and needs_future and row["terminated"],
+        "timeout_as_terminal": truncated and needs_future and stops,
+        "bootstrap_from_current": strays and from_current,
         "bootstrap_from_reset": strays and from_reset,
         "bootstrap_after_termination": (
-            terminated and not row["terminated"] and (bootstrap_timeouts or not ends)
+            (terminated if has_traces else not needs_future)
+            and not stops
+            and (bootstrap_timeouts or not ends)
         ),
-        "trace_crosses_episodes": kind != RUNNING and not ends,
+        "trace_crosses_episodes": has_traces and kind != RUNNING and not ends,
+        "flags_shifted": row != mended,
         UNRECOGNISED: (
             abs(row["rewards"] - expected["rewards"]) > 1e-4
             or (kind == RUNNING and ends)
-            or (strays and not from_reset)
+            or (strays and not from_reset and not from_current)
         ),
     }
     yield from ((fault, expected, row, LEGEND) for fault in shown if shown[fault])
@@ -135,6 +191,8 @@ def _gaps(
     rows: list[Row], played: list[Place], n_envs: int, steps: int, fillers: bool
 ) -> Iterator[tuple]:
     """The transitions of the first ``steps`` calls of ``envs.step`` must be there, once each."""
+    from rl_details.audit.scripted_env import ending
+
     kept = Counter(tuple(row["observations"]) for row in rows)
     for env in range(n_envs):
         own = [place for place in played if place[0] == env]
@@ -142,7 +200,8 @@ def _gaps(
         if 2 * len(places) < steps:  # filler steps can use up half of the calls
             detail = f"Environment {env} was stepped only {len(places)} times."
             yield UNRECOGNISED, None, None, detail
-        for place in places:
-            if kept[place] != 1:
-                detail = f"The step from observation {list(place)} was played once. {LEGEND}"
-                yield UNRECOGNISED, "1 row for it", f"{kept[place]} rows", detail
+        for place in (place for place in places if kept[place] != 1):
+            is_ignored = kept[place] == 0 and ending(*place) & TRUNCATED
+            fault = IGNORED if is_ignored else UNRECOGNISED
+            detail = f"The step from observation {list(place)} was played once. {LEGEND}"
+            yield fault, "1 row for it", f"{kept[place]} rows", detail

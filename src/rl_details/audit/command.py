@@ -3,28 +3,58 @@
 import importlib
 import importlib.util
 import inspect
+import multiprocessing
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import reduce
+from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rl_details import audit
 from rl_details.audit.report import Report
+from rl_details.audit.trials import time_limit
 
-__all__ = ["CHECKS", "run"]
+__all__ = ["CHECKS", "run", "run_apart"]
 
 CHECKS: dict[str, Callable[..., Report]] = {
-    "gae": audit.check_gae,
-    "reward_scaler": audit.check_reward_scaler,
-    "returns_to_go": audit.check_returns_to_go,
-    "wis": audit.check_wis,
-    "collector": audit.check_collector,
-    "recurrent": audit.check_recurrent,
+    name.removeprefix("check_"): getattr(audit, name)
+    for name in sorted(audit.__all__, key=lambda name: name != "check_gae")  # the commonest first
+    if name.startswith("check_")
 }
+IMPORT_SECONDS = 60.0
+
+
+def run_apart(check: str, target: str, **options: Any) -> Report:
+    """``run`` in a child process, so that code which ends its process cannot look like a pass."""
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.Process(target=_send_report, args=(sender, check, target, options))
+    child.start()
+    sender.close()
+    try:
+        outcome = receiver.recv()
+    except EOFError:
+        child.join()
+        raise RuntimeError(
+            f"the process exited with status {child.exitcode} while it ran {target}, so there is "
+            "no verdict"
+        ) from None
+    finally:
+        child.join(1)
+        child.kill()  # the audited code may have left threads running
+    if isinstance(outcome, str):
+        raise ValueError(outcome)
+    return outcome
+
+
+def _send_report(sender: Connection, check: str, target: str, options: dict[str, Any]) -> None:
+    try:
+        sender.send(run(check, target, **options))
+    except (ValueError, OSError) as error:
+        sender.send(str(error))
 
 
 def run(check: str, target: str, **options: Any) -> Report:
@@ -64,7 +94,8 @@ def _imported(source: str) -> Iterator[ModuleType]:
     sys.path[:0] = [str(path.resolve().parent), str(Path.cwd())]
     try:
         try:
-            module = _import_file(path) if is_file else importlib.import_module(source)
+            with time_limit(IMPORT_SECONDS, "its code outside `if __name__ == '__main__':`"):
+                module = _import_file(path) if is_file else importlib.import_module(source)
         except (Exception, SystemExit) as error:
             raise ValueError(f"cannot import {source}: {type(error).__name__}: {error}") from error
         yield module

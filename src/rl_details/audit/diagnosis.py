@@ -61,14 +61,18 @@ def diagnose(
         detail = trial.problem or hint or _first_difference(trial, predictions[first])
         return Finding(fault, trial.case.inputs, expected, trial.actual, detail)
 
+    def needs(rivals: list[bool]) -> BoolArray:
+        return np.asarray(explained & ~agrees[:, rivals].any(axis=1))
+
     findings = []
     accounted = ~wrong
     for fault in sorted(hypotheses[best].faults):
         without = [fault not in hypothesis.faults for hypothesis in hypotheses]
-        proof = explained & ~agrees[:, without].any(axis=1)
-        if (proof & rich).any():  # a match on tiny inputs alone could be a coincidence
+        if (needs(without) & rich).any():  # a match on tiny inputs alone could be a coincidence
+            rest = hypotheses[best].faults - {fault}
+            shows = needs([hypothesis.faults <= rest for hypothesis in hypotheses])
             hint = hypotheses[best].hint if fault == UNRECOGNISED else ""
-            findings.append(finding(fault, proof, hint))
+            findings.append(finding(fault, shows, hint))
             accounted = ~wrong | explained
     if not accounted.all():
         findings.append(finding(UNRECOGNISED, ~accounted))

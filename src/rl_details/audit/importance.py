@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from rl_details.audit.calling import explains_misfits, prepare
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
 from rl_details.audit.report import Finding, Report
@@ -21,13 +22,15 @@ HYPOTHESES = [Hypothesis(), DROPS, DROPS]  # in the order of `_predict`
 LONG = 1000
 
 
+@explains_misfits()
 def check_wis(fn: Callable[..., Any]) -> Report:
     """Audit ``fn(rewards, behavior_probs, target_probs, gamma) -> float``.
 
     The first three are lists with one array per episode. The result is the step-wise weighted
     estimate of the target policy's value.
     """
-    name = name_of(fn)
+    name, cases = name_of(fn), list(_cases())
+    fn = prepare(fn, cases[-1].inputs)
 
     def try_out(case: Case) -> tuple[Trial, Prediction]:
         return run_case(fn, case, ()), _predict(**case.inputs)
@@ -35,7 +38,7 @@ def check_wis(fn: Callable[..., Any]) -> Report:
     def is_right(case: Case) -> bool:
         return bool(agreement(*try_out(case))[0])
 
-    results = [try_out(case) for case in _cases()]
+    results = [try_out(case) for case in cases]
     overflows = []
     for long, short, on_policy in _long_cases():
         trial, prediction = try_out(long)

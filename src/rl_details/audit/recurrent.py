@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.diagnosis import FLOAT32_SLACK, Hypothesis, diagnose, within_float32
+from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.diagnosis import FLOAT32_SLACK, Hypothesis, within_float32
 from rl_details.audit.report import Report
+from rl_details.audit.shifts import diagnose_with_flags
 from rl_details.audit.trials import Case, attempt, name_of, run_case, to_array
 from rl_details.core.checks import BoolArray, FloatArray, count
 
@@ -39,6 +41,7 @@ def running_sum(inputs: Any, state: Any) -> tuple[Any, Any]:
     return state + inputs, state + inputs
 
 
+@explains_misfits()
 def check_recurrent(
     fn: Callable[..., Any], *, cell: Cell = running_sum, input_size: int = 1, state_size: int = 1
 ) -> Report:
@@ -60,12 +63,17 @@ def check_recurrent(
     size = max(np.abs(each).max() for each in outputs)
     if all(np.ptp(each, axis=0).max() <= FLOAT32_SLACK * size for each in outputs):
         raise ValueError("cell ignores its state, so no fault in handling the state could show")
+    fn = prepare(fn, {"cell": cell} | cases[-1].inputs)
     trials = [
         run_case(partial(fn, cell), case, each.shape[1:])
         for case, each in zip(cases, outputs, strict=True)
     ]
-    predictions = [within_float32(each, size) for each in outputs]
-    findings = diagnose(trials, predictions, [_name(each) for each in BEHAVIOURS])
+    findings = diagnose_with_flags(
+        trials,
+        lambda _, facts: within_float32(_predict(cell, **facts), size),
+        [_name(each) for each in BEHAVIOURS],
+        [["episode_starts"]],
+    )
     return Report("recurrent", name, len(trials), findings, (BLIND_TO_GRADIENTS,))
 
 

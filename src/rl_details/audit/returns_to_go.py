@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rl_details.audit.calling import explains_misfits, prepare, reward_notes
 from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.diagnosis import Hypothesis, Prediction, diagnose, within_float32
+from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
 from rl_details.audit.report import Report
+from rl_details.audit.shifts import diagnose_with_flags
 from rl_details.audit.trials import Case, Trial, name_of, run_case
 from rl_details.core.checks import BoolArray, FloatArray, fraction
 
@@ -27,27 +29,41 @@ class Behaviour(NamedTuple):
     divisor: float
 
 
+@explains_misfits({"one_episode": True})
 def check_returns_to_go(
-    fn: Callable[..., Any], *, scale: float | None = None, gamma: float = 1.0
+    fn: Callable[..., Any],
+    *,
+    scale: float | None = None,
+    gamma: float = 1.0,
+    one_episode: bool = False,
 ) -> Report:
     """Audit ``fn(rewards, episode_ends) -> [time]``.
 
     Episodes lie end to end, and ``episode_ends`` is True on the last step of each. ``scale`` is the
     constant that the acting code divides returns by, and ``gamma`` the discount that ``fn`` uses.
+    ``one_episode=True`` says that it is only ever given one episode.
     """
     name, gamma = name_of(fn), fraction("gamma", gamma)
     if scale is not None and not (isinstance(scale, Real) and 0 < float(scale) < np.inf):
         raise ValueError(f"scale must be a positive number, not {scale!r}")
-    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in _cases()]
+    cases = list(_cases(one_episode))
+    example = next(case for case in cases if case.rich)
+    fn = prepare(fn, example.inputs)
+    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in cases]
 
     divisor = 1.0 if scale is None else float(scale)
     shapes = list(product(("current", "next", "zeroed"), (False, True)))
     behaviours = [Behaviour(*shape, divisor) for shape in shapes]
     behaviours += [each._replace(divisor=_fit_divisor(each, trials, gamma)) for each in behaviours]
-    predictions = [_predict(behaviours, gamma, **trial.case.inputs) for trial in trials]
-    findings = diagnose(trials, predictions, [_name(each, scale) for each in behaviours])
-    notes = (BLIND_TO_ACTING,) if scale is None else ()
-    return Report("returns_to_go", name, len(trials), findings, notes)
+    findings = diagnose_with_flags(
+        trials,
+        lambda _, facts: _predict(behaviours, gamma, **facts),
+        [_name(each, scale) for each in behaviours],
+        [["episode_ends"]],
+    )
+    notes = [BLIND_TO_ACTING] if scale is None else []
+    notes += reward_notes(fn, example)
+    return Report("returns_to_go", name, len(trials), findings, tuple(notes))
 
 
 def _name(behaviour: Behaviour, scale: float | None) -> Hypothesis:
@@ -93,8 +109,9 @@ def _predict(
     return within_float32(np.array(returns), np.abs(rewards.cumsum()).max() / divisors)
 
 
-def _cases() -> Iterator[Case]:
+def _cases(one_episode: bool) -> Iterator[Case]:
     def case(rewards: FloatArray, lengths: Sequence[int], rich: bool = False) -> Case:
+        lengths = [sum(lengths)] if one_episode else lengths
         ends = np.isin(np.arange(len(rewards)) + 1, np.cumsum(lengths))
         return Case({"rewards": rewards, "episode_ends": ends}, rich)
 

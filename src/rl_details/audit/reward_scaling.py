@@ -7,30 +7,35 @@ from typing import Any
 import numpy as np
 
 from rl_details.audit import scaler_models as models
-from rl_details.audit.diagnosis import agreement, diagnose
+from rl_details.audit.calling import each_env_apart, explains_misfits, prepare, reward_notes
+from rl_details.audit.diagnosis import agreement
 from rl_details.audit.endings import ENDINGS, RUNNING, scatter, to_flags
 from rl_details.audit.report import Report
-from rl_details.audit.scaler_models import VARIANTS, Constants, Scaler
+from rl_details.audit.rollouts import example
+from rl_details.audit.scaler_models import CONSTANTS, VARIANTS, Constants, Scaler
+from rl_details.audit.shifts import BOTH_FLAGS, diagnose_with_flags
 from rl_details.audit.trials import Case, Trial, name_of, run_case
 from rl_details.core.checks import BoolArray, FloatArray, IntArray
 
 __all__ = ["check_reward_scaler"]
 
-# The commonest first, since the first of several that fit is the one reported.
-PRIOR_COUNTS = [1e-4, 0.0, *(d / 10**e for e in range(5) for d in range(1, 10)), 10.0]
-CONSTANTS = [Constants(count, ddof) for ddof in (0, 1) for count in PRIOR_COUNTS]
 SMALLEST_CLIP = 1.0
 
 
-def check_reward_scaler(fn: Callable[..., Any], *, shared_statistics: bool = True) -> Report:
+@explains_misfits({"one_env": True})
+def check_reward_scaler(
+    fn: Callable[..., Any], *, shared_statistics: bool = True, one_env: bool = False
+) -> Report:
     """Audit ``fn(rewards, terminated, truncated, gamma) -> [time, env]``.
 
     Each call must start from fresh statistics. It passes as ``per_step``, ``batch_past`` or
     ``batch_future``, and the report's ``variant`` says which. ``shared_statistics=False`` says
-    that each environment has its own.
+    that each environment has its own, and ``one_env=True`` that arrays are ``[time]``.
     """
-    name = name_of(fn)
-    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in _cases()]
+    name, cases = name_of(fn), list(_cases())
+    fn = (each_env_apart if one_env else prepare)(fn, example(cases).inputs)
+    shared_statistics = shared_statistics and not one_env
+    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in cases]
     sizes = [np.abs(t.actual).max() for t in trials if t.actual is not None and not t.problem]
     clip = float(max(sizes)) if sizes and max(sizes) >= SMALLEST_CLIP else np.inf
     variant, candidates = _identify(trials, clip, shared_statistics)
@@ -47,13 +52,15 @@ def check_reward_scaler(fn: Callable[..., Any], *, shared_statistics: bool = Tru
         short = [t for t in trials if len(t.case.inputs["rewards"]) < 10]  # where a prior shows
         scores = _agreements(short, scalers, candidates, clip).sum(axis=0)
         constants = candidates[scores.max(axis=0).argmax()]
-        count, ddof = constants
-        prior = f"a prior count near {count:g}" if count > 1e-4 else "a negligible prior"
-        divisor = "n - 1" if ddof else "n"
-        note = f"Compared with {variant}, with {prior} and a variance that divides by {divisor}."
-    predictions = [models.predict(scalers, [constants], clip, **t.case.inputs) for t in trials]
-    findings = diagnose(trials, predictions, [models.name(s, shared_statistics) for s in scalers])
-    return Report("reward_scaler", name, len(trials), findings, (note,), variant)
+        note = f"Compared with {variant}, with {constants.describe()}."
+    findings = diagnose_with_flags(
+        trials,
+        lambda _, facts: models.predict(scalers, [constants], clip, **facts),
+        [models.name(scaler, shared_statistics) for scaler in scalers],
+        BOTH_FLAGS,
+    )
+    notes = (note, *reward_notes(fn, example(cases)))
+    return Report("reward_scaler", name, len(trials), findings, notes, variant)
 
 
 def _identify(

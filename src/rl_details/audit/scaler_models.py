@@ -11,7 +11,7 @@ from rl_details.audit.diagnosis import Hypothesis, Prediction
 from rl_details.audit.endings import kinds
 from rl_details.core.checks import FloatArray, IntArray
 
-__all__ = ["VARIANTS", "Clearing", "Constants", "Scaler", "clearings", "name", "predict"]
+__all__ = ["CONSTANTS", "VARIANTS", "Constants", "Scaler", "clearings", "name", "predict"]
 
 VARIANTS = ("per_step", "batch_past", "batch_future")
 LARGEST_EPSILON = 1e-2
@@ -41,6 +41,16 @@ class Constants(NamedTuple):
     prior_count: float
     ddof: int
 
+    def describe(self) -> str:
+        count = self.prior_count
+        prior = f"a prior count near {count:g}" if count > 1e-4 else "a negligible prior"
+        return f"{prior} and a variance that divides by {'n - 1' if self.ddof else 'n'}"
+
+
+# The commonest first, since the first of several that fit is the one reported.
+PRIOR_COUNTS = [1e-4, 0.0, *(d / 10**e for e in range(5) for d in range(1, 10)), 10.0]
+CONSTANTS = [Constants(count, ddof) for ddof in (0, 1) for count in PRIOR_COUNTS]
+
 
 def clearings(variant: str) -> list[Clearing]:
     """The right one first. A sum over the future has no early moment to be cleared at."""
@@ -59,7 +69,7 @@ def name(scaler: Scaler, shared: bool) -> Hypothesis:
     if any(early for early, _ in scaler.clearing):
         faults.add("return_cleared_early")
     if scaler.clearing.terminated == NEVER:
-        hints.append("The discounted sum runs on through a termination.")
+        faults.add("return_never_cleared")
     if scaler.shared != shared:
         hints.append(
             f"The environments {'share' if scaler.shared else 'do not share'} their statistics. "

@@ -1,16 +1,31 @@
 """Calling someone else's function, and reading whatever it gives back."""
 
-import copy
+import signal
+import threading
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from rl_details.core.checks import FloatArray
 
-__all__ = ["Case", "Trial", "attempt", "name_of", "run_case", "to_array"]
+__all__ = [
+    "Case",
+    "Trial",
+    "attempt",
+    "call",
+    "map_arrays",
+    "name_of",
+    "read",
+    "run_case",
+    "time_limit",
+    "to_array",
+]
+
+CALL_SECONDS = 30.0  # room for a first call that imports or compiles
 
 
 @dataclass(frozen=True)
@@ -19,6 +34,7 @@ class Case:
 
     inputs: dict[str, Any]
     rich: bool = False  # long and random enough that no formula matches it by luck
+    facts: dict[str, Any] = field(default_factory=dict)  # to predict from, if not the inputs
 
 
 @dataclass(frozen=True)
@@ -28,6 +44,10 @@ class Trial:
     case: Case
     actual: FloatArray | None
     problem: str = ""
+
+
+class OutOfTime(BaseException):
+    """Raised inside a call that hangs. The caller's ``except Exception`` lets it through."""
 
 
 def name_of(fn: Callable[..., Any]) -> str:
@@ -53,32 +73,73 @@ def _to_lists(value: Any) -> Any:
     return float(value)
 
 
+def map_arrays(convert: Callable[[Any], Any], value: Any) -> Any:
+    """Convert an array, or each array in a list. Anything else stays as it is."""
+    if isinstance(value, list):
+        return [map_arrays(convert, item) for item in value]
+    return convert(value) if isinstance(value, np.ndarray) else value
+
+
+@contextmanager
+def time_limit(seconds: float, what: str) -> Iterator[None]:
+    """Interrupt Python code that runs for too long. Only the main thread can be interrupted."""
+    if threading.current_thread() is not threading.main_thread() or not hasattr(signal, "SIGALRM"):
+        yield
+        return
+
+    def interrupt(*_: object) -> None:
+        raise OutOfTime
+
+    handler = signal.signal(signal.SIGALRM, interrupt)
+    timer = signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    except OutOfTime as error:
+        message = f"{what} did not finish within {seconds:g} seconds, so it seems to hang"
+        raise TimeoutError(message) from error
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, *timer)
+        signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
+
+
 def attempt(fn: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
     """The result of a call, or a sentence about what it raised.
 
     The inputs visit edges on purpose, so warnings are silenced: only the result is judged.
     """
+    with time_limit(CALL_SECONDS, "one call of the function"):
+        try:
+            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+                return fn(*arguments), ""
+        except SystemExit as error:
+            return None, f"The function exits instead of returning. SystemExit: {error}"
+        except Exception as error:
+            return None, f"The function raised an exception. {type(error).__name__}: {error}"
+
+
+def call(fn: Callable[..., Any], inputs: dict[str, Any]) -> tuple[Any, str]:
+    """Attempt ``fn`` on copies of the inputs, which it is free to overwrite."""
+    return attempt(fn, *map_arrays(np.copy, list(inputs.values())))
+
+
+def read(case: Case, result: Any, shape: tuple[int, ...], graded: Any = True) -> Trial:
+    """A result as numbers. Those where ``graded`` is False may be anything, and are read as 0."""
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-            return fn(*arguments), ""
-    except (Exception, SystemExit) as error:
-        return None, f"The function raised an exception. {type(error).__name__}: {error}"
-
-
-def run_case(fn: Callable[..., Any], case: Case, shape: tuple[int, ...]) -> Trial:
-    """Call ``fn`` on copies of the inputs, which it is free to overwrite."""
-    result, problem = attempt(fn, *copy.deepcopy(list(case.inputs.values())))
-    if problem:
-        return Trial(case, None, problem)
-    actual, problem = attempt(to_array, result)
-    if problem:
+        actual = to_array(result)
+    except (TypeError, ValueError):
         kind = "None" if result is None else f"a {type(result).__name__}"
         return Trial(case, None, f"The function returned {kind}, not numbers of shape {shape}.")
     if actual.shape != shape:
         problem = f"The result has shape {actual.shape}, expected {shape}."
         if isinstance(result, tuple):
-            problem += " It is a tuple: return only the item to be checked."
+            problem += " It is a tuple: return only what is to be checked."
         return Trial(case, None, problem)
+    actual = np.where(graded, actual, 0.0)
     if not np.isfinite(actual).all():
         return Trial(case, actual, "The result holds NaN or infinity.")
     return Trial(case, actual)
+
+
+def run_case(fn: Callable[..., Any], case: Case, shape: tuple[int, ...]) -> Trial:
+    result, problem = call(fn, case.inputs)
+    return Trial(case, None, problem) if problem else read(case, result, shape)

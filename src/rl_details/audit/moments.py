@@ -1,0 +1,90 @@
+"""The check of a running mean and variance."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
+from rl_details.audit.report import Report
+from rl_details.audit.scaler_models import CONSTANTS, Constants
+from rl_details.audit.trials import Case, Trial, name_of, run_case
+from rl_details.core.checks import FloatArray
+
+__all__ = ["check_moments"]
+
+LARGEST_EPSILON = 1e-2  # added to the variance
+MERGE_IS_WRONG = "It is right on any one batch, so the mistake is in how batches are merged."
+
+
+@explains_misfits()
+def check_moments(fn: Callable[..., Any]) -> Report:
+    """Audit ``fn(batches) -> (mean, variance)``, each ``[feature]``, from fresh statistics.
+
+    ``batches`` is a list of ``[row, feature]`` arrays, to be taken in one after the other. The
+    variance may divide by ``n`` or ``n - 1``, and the statistics may start from a small prior.
+    """
+    name, cases = name_of(fn), list(_cases())
+    fn = prepare(fn, cases[-1].inputs)
+    trials = [_run(fn, case) for case in cases]
+
+    def fits(trials: Sequence[Trial], constants: Constants) -> int:
+        return sum(agreement(t, _predict(constants, **t.case.inputs))[0] for t in trials)
+
+    alone = [trial for trial in trials if len(trial.case.inputs["batches"]) == 1]
+    constants = max(CONSTANTS, key=lambda each: fits(alone, each))
+    predictions = [_predict(constants, **case.inputs) for case in cases]
+    findings = diagnose(trials, predictions, [Hypothesis()])
+    notes = [f"Compared with {constants.describe()}."]
+    if findings and fits(alone, constants) == len(alone):
+        notes.append(MERGE_IS_WRONG)
+        if _forgets(fn):
+            findings = (replace(findings[0], fault="moments_forget_history"),)
+    return Report("moments", name, len(trials), findings, tuple(notes))
+
+
+def _run(fn: Callable[..., Any], case: Case) -> Trial:
+    return run_case(fn, case, (2, case.inputs["batches"][0].shape[1]))
+
+
+def _forgets(fn: Callable[..., Any]) -> bool:
+    """Whether the first of four batches of one size counts for less than the last."""
+    plain = np.tile([[-1.0], [1.0]], (50, 1))
+    for changed, statistic in [(plain + 10, 0), (plain * 10, 1)]:
+        first = _run(fn, Case({"batches": [changed, plain, plain, plain]})).actual
+        last = _run(fn, Case({"batches": [plain, plain, plain, changed]})).actual
+        if first is not None and last is not None and first[statistic] < 0.9 * last[statistic]:
+            return True
+    return False
+
+
+def _predict(constants: Constants, batches: Sequence[FloatArray]) -> Prediction:
+    """All the rows at once, after a prior of mean 0 and variance 1."""
+    rows, (prior, ddof) = np.concatenate(batches), constants
+    weight = len(rows) + prior
+    mean = rows.sum(axis=0) / weight
+    variance = (prior * (1 + mean**2) + ((rows - mean) ** 2).sum(axis=0)) / (weight - ddof)
+    size = np.abs(rows).max(axis=0)
+    # Leave room for float32, for an epsilon, and for a prior variance of 0.
+    room = [1e-4 * size, 1e-4 * variance + 1e-6 * size**2 + LARGEST_EPSILON + prior / (weight - 1)]
+    return Prediction(np.array([[mean, variance]]), np.array([room]))
+
+
+def _cases() -> Iterator[Case]:
+    def case(*batches: Any, rich: bool = False) -> Case:
+        return Case({"batches": [np.array(batch, np.float64) for batch in batches]}, rich)
+
+    yield case([[0], [2]])
+    yield case([[10], [20], [60]])
+    yield case([[0], [2]], [[1], [1]])
+    yield case([[0], [0]], [[2], [2]])
+    yield case([[0], [2]], [[4]])
+    rng = np.random.default_rng(0)
+    sizes = [[5], [40], [4, 4], [2, 9], [1] * 6, [30, 1, 3], [8] * 20, [6, 2, 7, 3]]
+    for rows, features in product(sizes, (1, 3)):
+        spreads, means = rng.uniform(2, 20, features), rng.normal(0, 30, (len(rows), features))
+        batches = [rng.normal(m, spreads, (n, features)) for n, m in zip(rows, means, strict=True)]
+        yield case(*(batch.round(2) for batch in batches), rich=True)

@@ -1,0 +1,86 @@
+"""A function that is called wrongly gets advice, and no verdict."""
+
+import signal
+
+import numpy as np
+import pytest
+import torch
+
+from rl_details import audit
+from rl_details.audit import trials
+from rl_details.audit.command import CHECKS
+
+
+def with_dones(rewards, values, dones, last_value, gamma, lam):
+    advantages, trace = rewards * 0, 0
+    for t in reversed(range(len(rewards))):
+        delta = rewards[t] + gamma * last_value * (1 - dones[t]) - values[t]
+        advantages[t] = trace = delta + gamma * lam * (1 - dones[t]) * trace
+        last_value = values[t]
+    return advantages
+
+
+def with_starts(rewards, values, starts, last_value, last_done, gamma, lam):
+    return with_dones(rewards, values, [*starts[1:], last_done], last_value, gamma, lam)
+
+
+def one_env(rewards, values, dones, last_value, gamma, lam):
+    return with_dones(rewards, values, [1 if done else 0 for done in dones], last_value, gamma, lam)
+
+
+def in_torch(rewards, values, dones, last_value, gamma, lam):
+    return with_dones(torch.clone(rewards), values, dones, last_value, gamma, lam)
+
+
+@pytest.mark.parametrize(
+    ("fn", "given", "fitting", "said"),
+    [
+        (with_dones, {}, {"form": "dones"}, 'fits form="dones" .*--form dones'),
+        (with_starts, {}, {"form": "starts"}, 'fits form="starts"'),
+        (in_torch, {}, {"form": "dones"}, 'fits form="dones"'),
+        (one_env, {"form": "dones"}, {"one_env": True}, "fits one_env=True .*--one-env"),
+        (one_env, {}, {"form": "dones", "one_env": True}, "--form dones --one-env"),
+    ],
+)
+def test_the_option_that_fits_is_named_and_works(fn, given, fitting, said):
+    with pytest.raises(ValueError, match=said):
+        audit.check_gae(fn, **given)
+    audit.check_gae(fn, **given | fitting).assert_passed()
+
+
+@pytest.mark.parametrize("check", CHECKS.values())
+def test_other_arguments_are_met_with_the_signature(check):
+    with pytest.raises(ValueError, match=r"takes \(batch, \w+\), but the check calls fn\(\w+"):
+        check(lambda batch, *, device: 0)
+
+
+def test_arguments_in_another_order_are_no_fault():
+    def fn(rewards, values, dones, last_value, gae_lambda, gamma):
+        return with_dones(rewards, values, dones, last_value, gamma, gae_lambda)
+
+    with pytest.raises(ValueError, match="gamma, lam in that order"):
+        audit.check_gae(fn, form="dones")
+
+
+def test_mixing_up_environments_without_an_error_is_still_a_failure():
+    def fn(rewards, values, dones, *rest):
+        return with_dones(rewards, values, [np.any(row) for row in dones], *rest)
+
+    report = audit.check_gae(fn, form="dones")
+    assert report.faults == ["unrecognised"]
+    assert "passes with one_env=True" in report.notes[-1]
+
+
+def test_a_function_that_hangs_is_interrupted(monkeypatch):
+    def hangs(*_):
+        while True:
+            try:
+                signal.pause()
+            except Exception:
+                continue
+
+    handler = signal.getsignal(signal.SIGALRM)
+    monkeypatch.setattr(trials, "CALL_SECONDS", 0.05)
+    with pytest.raises(TimeoutError, match="seems to hang"):
+        audit.check_wis(hangs)
+    assert signal.getsignal(signal.SIGALRM) == handler
