@@ -10,11 +10,15 @@ from pathlib import Path
 
 from adapters import Entry
 
+from rl_details import audit
 from rl_details.audit.command import CHECKS
 
 
 def grade(entry: Entry, library: str, library_version: str) -> dict[str, str | int]:
-    report = replace(CHECKS[entry.check](entry.fn, **entry.options), function=entry.subject)
+    check = audit.probe if entry.check == "probe" else CHECKS[entry.check]
+    report = replace(check(entry.fn, **entry.options), function=entry.subject)
+    if not report.passed and not report.faults:
+        sys.exit(f"{report}\n\nAn undecided probe is no verdict: let the adapter train for longer.")
     if unread := set(report.faults) - set(entry.remarks):
         sys.exit(
             f"{report}\n\nThe adapter has no remark on {', '.join(sorted(unread))}. Read the "

@@ -18,7 +18,8 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent
 ENVIRONMENTS = ROOT / ".scoreboard"
 PUBLISHED = ROOT / "figures" / "data" / "audit"
-GRADED_CODE = ["scoreboard", "src/rl_details/audit"]
+GRADED_CODE = ["scoreboard", "src/rl_details"]
+OWN = "own"  # the environment that runs this script, in which the package is installed
 
 # Each adapter, with the environments that it runs in.
 ADAPTERS = {
@@ -28,6 +29,7 @@ ADAPTERS = {
     "gymnasium": ["on-policy"],
     "rllib": ["rllib"],
     "d3rlpy": ["d3rlpy-2.5.0", "d3rlpy-latest"],
+    "ours": [OWN],
 }
 
 
@@ -61,7 +63,7 @@ def output(*command: str | Path) -> str:
 
 
 def grade(adapter: str, environment: str) -> dict:
-    python = build(environment)
+    python = sys.executable if environment == OWN else build(environment)
     variables = os.environ | {"PYTHONPATH": str(ROOT / "src"), "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.json"
@@ -71,7 +73,7 @@ def grade(adapter: str, environment: str) -> dict:
 
 
 def commit() -> str | None:
-    """The commit that is being run, marked if the audit or the adapters differ from it."""
+    """The commit that is being run, marked if the package or the adapters differ from it."""
     try:
         changed = output("git", "status", "--porcelain", "--", *GRADED_CODE)
         return output("git", "rev-parse", "HEAD") + ("-modified" if changed else "")

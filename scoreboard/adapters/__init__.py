@@ -13,7 +13,7 @@ __all__ = ["Entry"]
 @dataclass(frozen=True)
 class Entry:
     subject: str  # the library's code that is graded
-    check: str
+    check: str  # a check's name, or "probe" for a function that trains a whole agent
     fn: Callable[..., Any]
     options: dict[str, Any] = field(default_factory=dict)
     # By fault id, what the library's source and docs say. Shown only if the check finds that fault.

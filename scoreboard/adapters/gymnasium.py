@@ -1,13 +1,16 @@
-"""Gymnasium's two ``NormalizeReward`` wrappers."""
+"""Gymnasium's two ``NormalizeReward`` wrappers, and their running statistics."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from gymnasium import wrappers
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers.utils import RunningMeanStd
 
 from adapters import Entry
 from adapters.replay import replays
+from adapters.running import moments
 
 LIBRARY, DISTRIBUTION = "Gymnasium", "gymnasium"
 
@@ -62,3 +65,4 @@ ENTRIES = [
         ("vector.NormalizeReward, SAME_STEP", wrap_same_step, {}),
     ]
 ]
+ENTRIES.append(Entry("RunningMeanStd", "moments", partial(moments, RunningMeanStd)))

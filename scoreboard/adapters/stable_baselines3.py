@@ -1,15 +1,19 @@
 """Stable-Baselines3, which handles timeouts while it collects, so it is run on environments."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3 import A2C, TD3
+from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from adapters import Entry
 from adapters.replay import replays
+from adapters.running import moments
 
 LIBRARY, DISTRIBUTION = "Stable-Baselines3", "stable-baselines3"
 
@@ -61,8 +65,31 @@ def collect(envs: Any, steps: int) -> dict[str, Any]:
     }
 
 
+def train(algorithm: Any, settings: dict[str, Any], env_id: str) -> None:
+    model = algorithm("MlpPolicy", make_vec_env(env_id, 8, 0), seed=0, device="cpu", **settings)
+    model.set_logger(Logger(None, []))
+    model.learn(40_000)
+
+
+# These settings only make an agent learn sooner.
+AGENTS = [
+    (PPO, "discrete", {"n_steps": 64}),
+    (A2C, "discrete", {}),
+    (DQN, "discrete", {"learning_rate": 1e-3, "train_freq": 1, "target_update_interval": 400}),
+    (SAC, "continuous", {"learning_rate": 5e-3, "tau": 0.05, "policy_kwargs": {"net_arch": [32]}}),
+]
 ENTRIES = [
+    *(
+        Entry(
+            f"{algorithm.__name__}, the whole agent",
+            "probe",
+            partial(train, algorithm, settings),
+            {"actions": actions},
+        )
+        for algorithm, actions, settings in AGENTS
+    ),
     Entry("OnPolicyAlgorithm.collect_rollouts", "gae", gae),
     Entry("VecNormalize", "reward_scaler", scale_rewards),
     Entry("OffPolicyAlgorithm.collect_rollouts", "collector", collect, {"autoreset": "same_step"}),
+    Entry("RunningMeanStd", "moments", partial(moments, RunningMeanStd)),
 ]

@@ -58,8 +58,16 @@ def test_arguments_in_another_order_are_no_fault():
     def fn(rewards, values, dones, last_value, gae_lambda, gamma):
         return with_dones(rewards, values, dones, last_value, gamma, gae_lambda)
 
-    with pytest.raises(ValueError, match="gamma, lam in that order"):
+    with pytest.raises(ValueError, match=r"gamma, lam\), in that order"):
         audit.check_gae(fn, form="dones")
+
+
+def test_a_discount_where_the_flags_go_is_no_fault():
+    def discounted(rewards, gamma):
+        return [np.polyval(rewards[t:][::-1], gamma) for t in range(len(rewards))]
+
+    with pytest.raises(ValueError, match=r"calls fn\(rewards, episode_ends\)"):
+        audit.check_returns_to_go(discounted)
 
 
 def test_mixing_up_environments_without_an_error_is_still_a_failure():

@@ -33,3 +33,13 @@ def test_a_failure_is_stored_only_with_a_remark_and_is_a_choice_only_if_declared
     assert grade.grade(grade.Entry(*entry, remarks), "Library", "1.0")["verdict"] == "flagged"
     intended = grade.Entry(*entry, remarks, frozenset(remarks))
     assert grade.grade(intended, "Library", "1.0")["verdict"] == "choice"
+
+
+def test_an_undecided_probe_is_never_stored(grade):
+    def one_step(env_id):
+        env = gymnasium.make(env_id)
+        env.reset()
+        env.step(0)
+
+    with pytest.raises(SystemExit, match="no verdict"):
+        grade.grade(grade.Entry("Agent", "probe", one_step), "Library", "1.0")

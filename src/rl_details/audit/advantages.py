@@ -7,11 +7,13 @@ from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 
-from rl_details.audit.calling import explains_misfits, prepare, reward_notes
+from rl_details.audit.calling import prepare, reward_notes
+from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
 from rl_details.audit.endings import ENDINGS, RUNNING, TERMINATED, kinds
 from rl_details.audit.estimates import grade
 from rl_details.audit.masked import check_masked
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.rollouts import example, rollouts
 from rl_details.audit.trials import Case, map_arrays, name_of
@@ -110,7 +112,7 @@ def check_gae(
         notes.insert(0, BLIND_TO_TIMEOUTS)
     if "timeout_as_terminal" in faults:
         notes.append("If the time limit is part of the task, pass bootstrap_timeouts=False.")
-    if findings and form == "dones":
+    if form == "dones" and {"flags_shifted", UNRECOGNISED} & set(faults):
         notes.append('If your flags mark the first step of an episode, pass form="starts".')
     return Report("gae", name, len(cases), findings, (*notes, *reward_notes(fn, example(cases))))
 
@@ -176,7 +178,7 @@ def _predict(
     endings = kinds(flags["terminated"], flags["truncated"])
     cuts = kinds(flags["cut_terminated"], flags["cut_truncated"])
     next_row = np.concatenate([values[1:], next_values[-1:]])
-    futures = [0, next_values, next_row, values]
+    futures = [0 * values, next_values, next_row, values]
     errors = np.stack([*(rewards + gamma * each - values for each in futures), 0 * rewards], -1)
     # Until the last line, arrays are [time, env, behaviour].
     sources, carries = rules[:, :, 0].T[endings], (gamma * lam * rules[:, :, 1].T)[cuts]

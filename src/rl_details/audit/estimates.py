@@ -18,7 +18,7 @@ Predict = Callable[..., Prediction]  # advantages, from a case's facts by name
 
 WHITENED = "It whitens its advantages, so they are compared with whitened ones."
 RETURNS_FIRST = "Its result is read as (returns, advantages)."
-LARGEST_EPSILON = 1e-4  # added to the standard deviation
+LARGEST_EPSILON = 1e-4  # added to the standard deviation or to the variance
 
 
 def grade(
@@ -41,11 +41,10 @@ def grade(
 
     trials = [advantages[i] for i in graded]
     findings = list(diagnose_with_flags(trials, compare, hypotheses, flag_groups))
-    if is_pair:
-        for i, finding in enumerate(findings):
-            if finding.fault == UNRECOGNISED and finding.actual is not None:
-                detail = f"{finding.detail} It is a tuple, and these are its advantages."
-                findings[i] = replace(finding, detail=detail.lstrip())
+    if is_pair and findings and findings[-1].fault == UNRECOGNISED:
+        detail = f"{findings[-1].detail} It is a tuple: its returns are graded once this is right."
+        findings[-1] = replace(findings[-1], detail=detail.lstrip())
+    elif is_pair:
         pairs = [(advantages[i], returns[i]) for i in graded]
         findings += _wrong_returns(pairs, predict, compare)
     return tuple(findings), notes
@@ -76,7 +75,7 @@ def _fit(trials: Sequence[Trial], predict: Predict) -> int:
     """How much these results look like advantages: the rich ones that some hypothesis explains."""
     compare, _ = _comparison(trials, predict)
     rich = [trial for trial in trials if trial.case.rich and not trial.problem]
-    return sum(agreement(t, compare(t, t.case.facts)).any() for t in rich) + _is_whitened(trials)
+    return sum(any(agreement(t, compare(t, t.case.facts))) for t in rich) + _is_whitened(trials)
 
 
 def _is_whitened(trials: Sequence[Trial]) -> bool:
@@ -98,7 +97,9 @@ def _comparison(
         over = {"axis": tuple(range(1, values.ndim)), "where": real, "keepdims": True}
         spread = np.std(values, **over) + 1e-12
         # The variance may divide by n or by n - 1, and an epsilon shrinks the result a little.
-        smallest = np.sqrt(1 - 1 / real.sum()) / (1 + LARGEST_EPSILON / spread)
+        smallest = np.sqrt(1 - 1 / real.sum()) / (
+            1 + LARGEST_EPSILON / np.minimum(spread, spread**2)
+        )
         size = 1.0 if trial.actual is None or trial.problem else trial.actual[real].std()
         scale = np.clip(size, smallest, 1) / spread
         return Prediction(real * (values - np.mean(values, **over)) * scale, 4 * tolerance * scale)
@@ -120,8 +121,6 @@ def _wrong_returns(
     for advantages, returns in pairs:
         case = advantages.case
         fitting = agreement(advantages, compare(advantages, case.facts))
-        if not fitting.any():
-            continue
         fitting[0] = True
         for failed, lam in zip(failures, (case.facts["lam"], 1.0), strict=True):
             values, tolerance = predict(**case.facts | {"lam": lam})

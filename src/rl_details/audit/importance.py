@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
-from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.calling import prepare
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Finding, Report
 from rl_details.audit.trials import Case, Trial, name_of, run_case
 from rl_details.core.checks import FloatArray

@@ -37,7 +37,7 @@ def check_masked(fn: Callable[..., Any], other_forms: str) -> Report:
     first = findings[0] if findings else None
     # Blame the padding only if the same function is right without any.
     if first and first.fault == UNRECOGNISED and first.actual is not None and is_right_on(np.all):
-        findings = (replace(first, fault="padding_enters_advantages"), *findings[1:])
+        findings = (replace(first, fault="padding_enters_advantages"),)
         if is_right_on(_has_no_holes):
             notes.append(ONLY_HOLES)
     return Report("gae", name, len(cases), findings, (*notes, *reward_notes(fn, example(cases))))

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.calling import prepare
 from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.scaler_models import CONSTANTS, Constants
 from rl_details.audit.trials import Case, Trial, name_of, run_case

@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.calling import each_env_apart, explains_misfits, prepare, reward_notes
+from rl_details.audit.calling import each_env_apart, prepare, reward_notes
 from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
 from rl_details.audit.endings import ENDINGS, TRUNCATED, kinds
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.rollouts import example, rollouts
 from rl_details.audit.shifts import BOTH_FLAGS, diagnose_with_flags
@@ -51,7 +52,7 @@ def check_n_step(
         at_endings, at_endings, (False, True), ("bootstraps", "never", "full windows")
     )
     behaviours = [right, *(Behaviour(*choice) for choice in choices)]
-    table = Behaviour(*map(np.array, zip(*behaviours, strict=True)))
+    table = [np.array(column) for column in zip(*behaviours, strict=True)]
     hypotheses = [_name(each, right) for each in behaviours]
     findings = diagnose_with_flags(
         trials, lambda _, facts: _predict(table, **facts), hypotheses, BOTH_FLAGS
@@ -73,24 +74,25 @@ def _name(behaviour: Behaviour, right: Behaviour) -> Hypothesis:
 
 
 def _predict(
-    table: Any,
+    table: list[Any],
     rewards: FloatArray,
     next_values: FloatArray,
     gamma: float,
     n: int,
     **flags: BoolArray,
 ) -> Prediction:
-    """Lengthen every window at once, for a behaviour whose fields have a row per hypothesis."""
+    """Lengthen every window at once, for a table with a column for each field of a behaviour."""
     steps, endings = len(rewards), kinds(**flags)
-    remembers, last_row = table.remembers[:, None, None], table.last_row[:, None, None]
+    bootstraps, runs_on, remembers, last_row = table
+    remembers, last_row = remembers[:, None, None], last_row[:, None, None]
     targets = np.zeros((len(remembers), *rewards.shape))
     is_open, has_future = np.ones((2, *targets.shape), bool)
     for k in range(min(n, steps)):
         t = np.minimum(np.arange(steps) + k, steps - 1)
         is_full, is_last = k == n - 1, (t == steps - 1)[:, None]
-        has_future = table.bootstraps[:, endings[t]] & (has_future | ~remembers)
+        has_future = bootstraps[:, endings[t]] & (has_future | ~remembers)
         cut_short = is_last & ((last_row == "never") | ((last_row != "bootstraps") & (not is_full)))
-        stops = is_full | is_last | ~table.runs_on[:, endings[t]]
+        stops = is_full | is_last | ~runs_on[:, endings[t]]
         future = gamma * next_values[t] * (stops & has_future & ~cut_short)
         targets += is_open * gamma**k * (rewards[t] + future)
         is_open = is_open & ~stops

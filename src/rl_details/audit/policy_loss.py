@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.calling import prepare
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose, within_float32
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.trials import Case, Trial, name_of, run_case
 from rl_details.core.checks import FloatArray
@@ -42,7 +43,7 @@ def check_policy_loss(fn: Callable[..., Any]) -> Report:
     trials = [run_case(fn, case, ()) for case in cases]
 
     def explained(trial: Trial, ddof: int | None) -> bool:
-        return trial.case.rich and agreement(trial, _predict(ddof, **trial.case.inputs)).any()
+        return trial.case.rich and any(agreement(trial, _predict(ddof, **trial.case.inputs)))
 
     ddof = max([None, 0, 1], key=lambda ddof: sum(explained(trial, ddof) for trial in trials))
     notes = [BLIND_TO_GRADIENTS]

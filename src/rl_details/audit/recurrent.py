@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.calling import explains_misfits, prepare
+from rl_details.audit.calling import prepare
 from rl_details.audit.diagnosis import FLOAT32_SLACK, Hypothesis, within_float32
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.shifts import diagnose_with_flags
 from rl_details.audit.trials import Case, attempt, name_of, run_case, to_array

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.calling import explains_misfits, prepare, reward_notes
+from rl_details.audit.calling import prepare, reward_notes
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.shifts import diagnose_with_flags
 from rl_details.audit.trials import Case, Trial, name_of, run_case

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from rl_details.audit import scaler_models as models
-from rl_details.audit.calling import each_env_apart, explains_misfits, prepare, reward_notes
+from rl_details.audit.calling import each_env_apart, prepare, reward_notes
 from rl_details.audit.diagnosis import agreement
 from rl_details.audit.endings import ENDINGS, RUNNING, scatter, to_flags
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
 from rl_details.audit.rollouts import example
 from rl_details.audit.scaler_models import CONSTANTS, VARIANTS, Constants, Scaler

@@ -71,7 +71,9 @@ def _running(arguments: list[str], folder: Path, log: Path) -> Iterator[subproce
                 f"arguments apart, as in: {EXAMPLE}"
             ) from error
     # The script's group hears nothing from our terminal, so we must live long enough to end it.
-    handlers = {each: signal.signal(each, _exit) for each in (signal.SIGTERM, signal.SIGHUP)}
+    fatal = [s for s in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(s) == signal.SIG_DFL]
+    for each in fatal:
+        signal.signal(each, _exit)
     try:
         yield process
     finally:
@@ -79,8 +81,8 @@ def _running(arguments: list[str], folder: Path, log: Path) -> Iterator[subproce
             with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
                 os.killpg(process.pid, request)
                 process.wait(GRACE_SECONDS)
-        for each, handler in handlers.items():
-            signal.signal(each, handler)
+        for each in fatal:
+            signal.signal(each, signal.SIG_DFL)
 
 
 def _exit(number: int, _: object) -> None:

@@ -1,0 +1,47 @@
+"""Tabular Q-learning with at most one planted fault. As a script: ``ENV_ID [FAULT [STEPS]]``."""
+
+import random
+import sys
+from collections import defaultdict
+
+import gymnasium as gym
+
+
+def train(env_id, fault="", steps=40_000, gamma=0.99, scale=1, rate=0.2, window=1):
+    """A state is the episode's last ``window`` observations."""
+    env, rng = gym.make(env_id, disable_env_checker=True), random.Random(0)
+    continuous = isinstance(env.action_space, gym.spaces.Box)
+    q = defaultdict(lambda: [0.0, 0.0])
+
+    def after(state, observation):
+        return (*state, int(observation.argmax()))[-window:]
+
+    def learn(state, action, target):
+        q[state][action] += rate * (target - q[state][action])
+
+    state, before = after((), env.reset(seed=0)[0]), None
+    for _ in range(steps):
+        action = rng.randrange(2) if rng.random() < 0.2 else int(q[state][1] > q[state][0])
+        observation, reward, terminated, truncated, _ = env.step(
+            [action - 0.5] if continuous else action
+        )
+        last = following = after(state, observation)
+        if terminated or truncated:
+            following = after(state if fault == "state_crosses_episodes" else (), env.reset()[0])
+            if fault == "filler_step_trained":
+                learn(last, rng.randrange(2), gamma * max(q[following]))
+        sources = {"bootstrap_from_reset": following, "bootstrap_from_current": state}
+        future = max(q[sources.get(fault, last) if truncated else last])
+        if terminated and not (truncated and fault == "bootstrap_after_termination"):
+            future = 0
+        if truncated and fault == "timeout_as_terminal":
+            future = 0
+        target = scale * reward + gamma * future
+        if fault == "trace_crosses_episodes" and before:
+            q[before[0]][before[1]] += rate * gamma * 0.9 * (target - q[state][action])
+        learn(state, action, target)
+        state, before = following, (state, action)
+
+
+if __name__ == "__main__":
+    train(*sys.argv[1:3], *map(int, sys.argv[3:]))
