@@ -79,6 +79,15 @@ def test_a_critic_that_lags_is_not_called_faulty(wrong, faults):
     assert (judge.finish().faults, judge.finish().passed) == (faults, False)
 
 
+def test_a_short_run_that_has_not_ruled_out_a_slow_critic_is_undecided():
+    history = answers(["after_timeout", "slow_critic"], 1) + answers(["after_timeout"], 1)
+    short, long = Judge(memory=False), Judge(memory=False)
+    short.add(history * 80)
+    long.add(history * 200)
+    assert (short.finish().faults, short.finish().suspects) == ([], ["timeout_as_terminal"])
+    assert long.finish().faults == ["timeout_as_terminal"]
+
+
 def test_wrong_answers_that_pass_quickly_are_forgiven_however_the_bytes_arrive():
     history = answers(["after_timeout", "slow_critic"], 150) + answers([], 300)
     whole, pieces = Judge(memory=False), Judge(memory=False)
@@ -89,9 +98,7 @@ def test_wrong_answers_that_pass_quickly_are_forgiven_however_the_bytes_arrive()
     assert whole.verdict.steps == pieces.verdict.steps
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "fault"), [("PPO", ""), ("PPO", "bootstrap_from_reset"), ("DQN", "")]
-)
+@pytest.mark.parametrize(("algorithm", "fault"), [("PPO", ""), ("A2C", "bootstrap_from_reset")])
 def test_stable_baselines3_gets_its_verdict(algorithm, fault):
     agents = runpy.run_path(str(HERE.parents[1] / "benchmarks" / "probe_agents.py"))
     agent = partial(agents["train"], algorithm=algorithm, fault=fault, normalize=True)

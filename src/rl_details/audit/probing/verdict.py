@@ -18,7 +18,7 @@ FIRST_LOOK, GROWTH = 3000, 1.05
 STEPS_FOR_A_CRITIC = 6000  # training is not stopped for timeout_as_terminal any sooner
 RIGHT_SHARE, WRONG_SHARE = 0.7, 0.25
 PASS_SPAN = 0.25  # a pass must hold over this last part of the steps
-FORGETS, LEAKS = "acts_without_memory", "state_crosses_episodes"
+TERMINAL, FORGETS, LEAKS = "timeout_as_terminal", "acts_without_memory", "state_crosses_episodes"
 ACROSS_ENDINGS = [name for name, ending in RECALLS.items() if ending]
 
 
@@ -31,7 +31,7 @@ class Pattern(NamedTuple):
 
 PATTERNS = {
     # Until its critic has learned something, a right agent answers like this too: so wait longer.
-    "timeout_as_terminal": Pattern(
+    TERMINAL: Pattern(
         ("after_timeout",), ("next_start", "own_value"), span=0.5, unless=("slow_critic",)
     ),
     "bootstrap_from_reset": Pattern(("after_timeout", "next_start"), ("next_reward",)),
@@ -113,7 +113,7 @@ class Judge:
         while self.verdict is None and self.next_look <= len(self.codes):
             steps, self.next_look = self.next_look, round(self.next_look * GROWTH)
             found = self.look(steps)
-            if "timeout_as_terminal" in found.faults and steps < STEPS_FOR_A_CRITIC:
+            if TERMINAL in found.faults and steps < STEPS_FOR_A_CRITIC:
                 continue
             if found.faults:
                 # A second fault may be slower to show, so give the open questions some time.
@@ -128,7 +128,12 @@ class Judge:
 
     def finish(self) -> Verdict:
         """The verdict once training has ended. With no more to come, a shorter hold will do."""
-        return self.verdict or self.look(len(self.codes), patience=0.6)
+        found = self.verdict or self.look(len(self.codes), patience=0.6)
+        is_early = TERMINAL in found.faults and found.steps < STEPS_FOR_A_CRITIC
+        if is_early and found.recent.share("slow_critic") > 0.4:  # too soon to rule that out
+            faults = [fault for fault in found.faults if fault != TERMINAL]
+            return found._replace(faults=faults, suspects=[*found.suspects, TERMINAL])
+        return found
 
     def look(self, steps: int, patience: float = 1.0) -> Verdict:
         codes = np.frombuffer(self.codes[:steps], np.uint8).astype(np.int64)
