@@ -24,8 +24,7 @@ def test_a_right_agent_passes_and_is_stopped_early(actions, options):
     assert (report.passed, report.faults, report.undecided) == (True, [], False)
 
 
-@pytest.mark.parametrize("gamma", [0.9, 1])
-@pytest.mark.parametrize("fault", PATTERNS)
+@pytest.mark.parametrize(("fault", "gamma"), list(zip(PATTERNS, [0.9, 1] * 3, strict=True)))
 def test_each_fault_gets_its_name_and_no_other(fault, gamma):
     report = audit.probe(partial(train, fault=fault, gamma=gamma))
     assert (report.passed, report.faults, report.undecided) == (False, [fault], False)

@@ -9,7 +9,7 @@ import numpy as np
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement
 from rl_details.audit.report import Finding
-from rl_details.audit.shifts import diagnose_with_flags
+from rl_details.audit.shifts import SHIFTED, diagnose_with_flags
 from rl_details.audit.trials import Case, Trial, call, read
 
 __all__ = ["grade"]
@@ -44,7 +44,7 @@ def grade(
     if is_pair and findings and findings[-1].fault == UNRECOGNISED:
         detail = f"{findings[-1].detail} It is a tuple: its returns are graded once this is right."
         findings[-1] = replace(findings[-1], detail=detail.lstrip())
-    elif is_pair:
+    elif is_pair and all(finding.fault != SHIFTED for finding in findings):
         pairs = [(advantages[i], returns[i]) for i in graded]
         findings += _wrong_returns(pairs, predict, compare)
     return tuple(findings), notes

@@ -65,6 +65,8 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
     if UNRECOGNISED not in report.faults:
         crosses = "trace_crosses_episodes" in report.faults
         changes = [each for each in changes if crosses and list(each) == ["one_episode"]]
+    elif not _crashed(report):  # it runs on several environments and episodes at once
+        changes = [each for each in changes if len(each) == 1 or "form" in each]
     for change, other in _retries(check, given, changes):
         fits = UNRECOGNISED in report.faults and UNRECOGNISED not in other.faults
         runs = list(change) == ["one_env"] and not _crashed(other)

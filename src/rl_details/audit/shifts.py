@@ -13,7 +13,7 @@ from rl_details.audit.report import Finding
 from rl_details.audit.trials import Trial
 from rl_details.core.checks import BoolArray
 
-__all__ = ["BOTH_FLAGS", "diagnose_with_flags"]
+__all__ = ["BOTH_FLAGS", "SHIFTED", "diagnose_with_flags"]
 
 Facts = dict[str, Any]
 Predict = Callable[[Trial, Facts], Prediction]
@@ -37,7 +37,7 @@ def diagnose_with_flags(
         for trial, own, prediction in zip(trials, facts, predictions, strict=True)
         if trial.case.rich and not agreement(trial, prediction).any()
     ]
-    if not unexplained:
+    if not unexplained or any(trial.problem for trial in trials):
         return findings
     both = [*hypotheses, *(each._replace(faults=each.faults | {SHIFTED}) for each in hypotheses)]
     for group, shift in product(groups, _shifts()):
