@@ -13,7 +13,7 @@ from jupyter_client import KernelManager
 
 from rl_details.publishing import kernel
 from rl_details.publishing.reproduce import reproduce
-from rl_details.runs.paths import PACKAGE
+from rl_details.runs.paths import PACKAGE, checkout
 from rl_details.studies import Results
 from rl_details.studies.catalog import STUDIES, notebooks, presented
 
@@ -51,6 +51,7 @@ def test_plain_papermill_stops_at_a_misspelt_parameter():
 def test_nbval_fails_on_broken_math(notebook, module, right, broken, tmp_path, monkeypatch):
     """Only the by-hand cells run, and not the one that shows the source: numbers must catch it."""
     path = shutil.copytree(PACKAGE, tmp_path / "rl_details") / "core" / f"{module}.py"
+    (tmp_path / "rl_details" / "bundled").symlink_to(checkout())
     assert right in path.read_text()
     path.write_text(path.read_text().replace(right, broken))
     book = nbformat.read(notebooks()[notebook], as_version=4)
@@ -83,7 +84,7 @@ def test_stop_and_a_bad_parameter_read_well_in_a_kernel_with_two_workers():
                 if message["msg_type"] == "stream":
                     shown[content["name"]] += content["text"]
                 shown["error"] += content.get("traceback", [])
-                if stop_at and stop_at in shown["stdout"]:
+                if stop_at and stop_at in shown["stdout"] + shown["stderr"]:
                     stop_at = manager.interrupt_kernel()
 
             client.execute_interactive(source, output_hook=watch, timeout=600, stop_on_error=False)

@@ -250,13 +250,15 @@ def provenance(results: Results) -> Text:
     profile, summary = results.manifest["profile"], results.summary
     what = {
         "published": "These are the published runs.",
-        "full": "These runs were trained here at full size.",
-        "quick": "These runs were trained here at `quick` size: too few and short to settle it.",
+        "full": "These runs were trained here, under the `full` profile.",
+        "quick": "These runs were trained here, under the `quick` profile.",
         "smoke": "These `smoke` runs only exercise the code. Read nothing into their numbers.",
     }[profile]
     if changes := results.manifest["changes"]:
         listed = ", ".join(literal(f"{name}={value}") for name, value in changes.items())
         what += f" Your parameters: {listed}."
+    elif profile == "quick":
+        what += " They are too few and too short to settle a close question."
     counts = f"{int(summary.diverged.sum())} of {len(summary)} runs diverged."
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
         counts += f" {unscored} more have no score, because no episode ended in their last tenth."

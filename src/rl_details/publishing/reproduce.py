@@ -64,6 +64,8 @@ def _execute(notebook: Path, folder: Path, given: dict[str, Any]) -> None:
             )  # fmt: skip
     except papermill.PapermillExecutionError as error:
         raise RuntimeError(f"{target} stopped: {error.ename}: {error.evalue}") from None
+    finally:
+        del os.environ[progress.TO_STDERR]  # it is meant for this kernel alone
 
 
 def _jobs(

@@ -137,7 +137,7 @@ def recipe(results: Results) -> prose.Text:
         "(01_reward_scaling.ipynb), from falling over to walking well",
         RANDOM: f"{config['data_episodes']} episodes of random actions",
     }.get(config["dataset"], prose.literal(config["dataset"]))
-    rows = [
+    rows: list[list[Any]] = [
         ["Data", f"{prose.task(results, arms)}: {data}", "D4RL"],
         ["Layers × width", f"{config['layers']} × {config['width']}", "3 × 128"],
         ["Context, in steps", config["context"], 20],
