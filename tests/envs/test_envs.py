@@ -89,7 +89,7 @@ def test_cartpole_without_velocities_shows_position_and_angle():
     [
         ("Walkr2d-v4", "(?s)'Walkr2d-v4'.*Valid choices include Walker2d-v4"),
         ("no_such_module:Env-v0", "no_such_module"),
-        ("FrozenLake-v1", "only a Box"),
+        ("Blackjack-v1", "observes Tuple.*use a Box or a Discrete"),
     ],
 )
 def test_an_unusable_environment_is_named(env_id, message):

@@ -21,6 +21,18 @@ class Step(NamedTuple):
     truncated: BoolArray
 
 
+def as_rows(observations: ArrayLike, space: gym.Space) -> FloatArray:
+    """A row of numbers for each observation: a Box's flattened, a Discrete's one-hot."""
+    if isinstance(space, gym.spaces.Discrete):
+        states = np.reshape(observations, (-1, 1))
+        rows = states == space.start + np.arange(space.n)
+        if not rows.any(axis=1).all():
+            raise ValueError(f"The observation {states[~rows.any(axis=1)][0, 0]} is not in {space}")
+        return rows.astype(np.float64)
+    boxes = np.array(observations, dtype=np.float64)
+    return boxes.reshape(len(boxes), -1)
+
+
 class Envs(ABC):
     """Copies of one task. An episode that ends is reset within the same step.
 
@@ -34,6 +46,7 @@ class Envs(ABC):
         self, template: gym.Env, seeds: ArrayLike, time_limit: int | None, observe_time: bool
     ) -> None:
         self.time_limit, self.observe_time = time_limit, observe_time
+        self.observation_space = template.observation_space
         self.action_space = template.action_space
         self.discrete = isinstance(self.action_space, gym.spaces.Discrete)
         self.action_size = int(gym.spaces.flatdim(self.action_space))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_details.core.checks import BoolArray, FloatArray
-from rl_details.envs.batched import Envs, State, Step
+from rl_details.envs.batched import Envs, State, Step, as_rows
 
 
 class GymnasiumEnvs(Envs):
@@ -49,7 +49,7 @@ class GymnasiumEnvs(Envs):
 
     def _reset(self, index: int, seed: int) -> FloatArray:
         self.played[index] = []
-        return np.array(self.envs[index].reset(seed=seed)[0], dtype=np.float64).ravel()
+        return as_rows([self.envs[index].reset(seed=seed)[0]], self.observation_space)[0]
 
     def _advance(self, actions: NDArray[Any]) -> Step:
         steps = (self._step_one(i, action) for i, action in enumerate(actions.copy()))
@@ -65,5 +65,5 @@ class GymnasiumEnvs(Envs):
         else:
             action = action.reshape(space.shape).astype(space.dtype)
         reached, reward, terminated, truncated, _ = self.envs[index].step(action)
-        reached = np.array(reached, dtype=np.float64).ravel()
+        reached = as_rows([reached], self.observation_space)[0]
         return reached, float(reward), bool(terminated), bool(truncated)

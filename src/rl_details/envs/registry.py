@@ -1,6 +1,7 @@
 """From an environment's id to a batch of it."""
 
 import difflib
+import importlib
 import inspect
 from typing import Any
 
@@ -35,6 +36,9 @@ STOCK = {
 def make_one(env_id: str, **options: Any) -> gym.Env:
     """One Gymnasium environment that the learners can use, or an error that says why not."""
     try:
+        if env_id.removeprefix("ale_py:").startswith("ALE/"):  # no learner here takes images
+            importlib.import_module("ale_py")
+            options["obs_type"] = "ram"
         with without_deprecations():
             env = gym.make(env_id, disable_env_checker=True, **options)
     except (gym.error.Error, ImportError, SyntaxError, ValueError) as error:
@@ -44,8 +48,8 @@ def make_one(env_id: str, **options: Any) -> gym.Env:
             f"Cannot make the environment {env_id!r}: {error}\nValid choices include {choices}, "
             "any other registered Gymnasium id, and your own as module:Id."
         ) from None
-    if not isinstance(env.observation_space, gym.spaces.Box):
-        raise ValueError(f"{env_id!r} observes {env.observation_space}; only a Box is supported")
+    if not isinstance(env.observation_space, gym.spaces.Box | gym.spaces.Discrete):
+        raise ValueError(f"{env_id!r} observes {env.observation_space}; use a Box or a Discrete")
     if not isinstance(env.action_space, gym.spaces.Box | gym.spaces.Discrete):
         raise ValueError(f"{env_id!r} acts in {env.action_space}; use a Box or a Discrete")
     return env

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 CONSTANT_REWARD = "rl_details/ConstantReward-v0"
 CHAIN = "rl_details/Chain-v0"
 CARTPOLE_NO_VELOCITY = "rl_details/CartPoleNoVelocity-v0"
+LAKE = "rl_details/FrozenLake-v0"
 
 Observation = NDArray[np.float32]
 
@@ -57,3 +58,9 @@ def cartpole_no_velocity(render_mode: str | None = None) -> gym.Env:
 gym.register(CONSTANT_REWARD, f"{__name__}:ConstantReward", max_episode_steps=8)
 gym.register(CHAIN, f"{__name__}:Chain", max_episode_steps=4)
 gym.register(CARTPOLE_NO_VELOCITY, f"{__name__}:cartpole_no_velocity", max_episode_steps=500)
+gym.register(
+    LAKE,
+    "gymnasium.envs.toy_text.frozen_lake:FrozenLakeEnv",
+    max_episode_steps=100,
+    kwargs={"map_name": "4x4", "is_slippery": False},
+)

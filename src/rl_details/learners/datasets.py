@@ -12,7 +12,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rl_details.envs.batched import State
+from rl_details.envs.batched import State, as_rows
 from rl_details.envs.registry import make_from_random_seeds, make_one
 from rl_details.learners.base import Stream, random_stream
 from rl_details.learners.episodes import Episode, play
@@ -116,6 +116,7 @@ def _read(name: str, folder: Path, stamp: int) -> tuple[Any, State]:
             "arrays are supported"
         )
     data = flatten(episodes, acted)
+    data["observations"] = as_rows(data["observations"], observed).astype(np.float32)
     for column, array in data.items():
         if not np.isfinite(array).all():
             raise ValueError(f"The dataset {name!r} holds NaN or infinity in its {column}")
@@ -147,7 +148,10 @@ def _refuse_other_task(name: str, dataset: Any, env_id: str, time_limit: int | N
                 f"{other} than {env_id}: its time limit is {limit}, not "
                 f"{env.spec.max_episode_steps}. To use it, set time_limit={limit}."
             )
-    same_observations = dataset.observation_space.shape == env.observation_space.shape
+    spaces = dataset.observation_space, env.observation_space
+    same_observations = spaces[0].shape == spaces[1].shape
+    if any(isinstance(space, gym.spaces.Discrete) for space in spaces):
+        same_observations = spaces[0] == spaces[1]
     if not same_observations or dataset.action_space != env.action_space:
         raise ValueError(
             f"{other}: it observes {dataset.observation_space} and acts in "

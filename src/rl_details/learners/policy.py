@@ -8,11 +8,12 @@ from zipfile import BadZipFile
 
 import numpy as np
 import torch
+from gymnasium.spaces import Discrete
 from numpy.typing import ArrayLike
 
 from rl_details.core.checks import count, finite
 from rl_details.core.normalization import RunningMoments
-from rl_details.envs.batched import State
+from rl_details.envs.batched import State, as_rows
 from rl_details.envs.registry import make_from_random_seeds
 from rl_details.learners.base import Result, Stream, one_thread, random_stream, section
 from rl_details.learners.distributions import Array, distribution_for
@@ -37,9 +38,17 @@ class Policy:
     activation: Activation = "tanh"
     squash_mean: bool = False
     first_action: int = 0  # the ``start`` of a Discrete space
+    states: tuple[int, int] | None = None  # the ``start`` and ``n`` of Discrete observations
 
     def outputs(self, observations: ArrayLike) -> Array:
-        """Action means or logits for raw observations, ``[..., observation]``."""
+        """Action means or logits for raw observations, ``[..., observation]``.
+
+        Discrete observations are integers, or the one-hot rows of floats that a batch gives.
+        """
+        if self.states and np.issubdtype(np.asarray(observations).dtype, np.integer):
+            start, n = self.states
+            rows = as_rows(observations, Discrete(n, start=start))
+            observations = rows.reshape(*np.shape(observations), n)
         observations = finite("observations", observations)
         if observations.shape[-1] != (size := self.layers[0].shape[1]):
             raise ValueError(f"observations has shape {observations.shape}, expected n × {size}")
@@ -82,8 +91,8 @@ class Policy:
     def arrays(self) -> State:
         names = ["env_id", "time_limit", "observe_time", "step", "discrete"]
         version = 1  # the oldest format that holds this policy, so that more releases can read it
-        if self.activation != "tanh" or self.squash_mean or self.first_action:
-            version, names = 2, [*names, "activation", "squash_mean", "first_action"]
+        if self.activation != "tanh" or self.squash_mean or self.first_action or self.states:
+            version, names = 2, [*names, "activation", "squash_mean", "first_action", "states"]
         about = {"format_version": version} | {name: getattr(self, name) for name in names}
         arrays = {"about": np.array(json.dumps(about)), "log_std": self.log_std}
         if self.moments:

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
+from gymnasium.spaces import Discrete
 
 from rl_details.core.normalization import RunningMoments
 from rl_details.envs.batched import Envs, State
@@ -98,11 +99,12 @@ class Training(on_policy.Training):
         if self.config.normalize_observations:
             moments = RunningMoments()
             moments.mean, moments.var = running.mean[index, 0].copy(), running.var[index, 0].copy()
-        config, envs = self.config, self.envs
+        config, envs, seen = self.config, self.envs, self.envs.observation_space
+        states = (int(seen.start), int(seen.n)) if isinstance(seen, Discrete) else None
         return Policy(
             config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete,
             layers, log_std[0], moments, config.activation, config.squash_mean,
-            int(getattr(envs.action_space, "start", 0)),
+            int(getattr(envs.action_space, "start", 0)), states,
         )  # fmt: skip
 
     def results(self) -> list[Result]:

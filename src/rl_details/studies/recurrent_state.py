@@ -1,4 +1,4 @@
-"""What does it cost to start each training chunk of an LSTM from a zero state?"""
+"""What does it cost to lose an LSTM's state, everywhere or at each training chunk?"""
 
 from typing import Any
 
@@ -22,7 +22,12 @@ def _arm(**changes: Any) -> Arm:
 
 ARMS = {f"{s}_{n}": _arm(chunk_state=s, chunk_length=n) for n in LENGTHS for s in STATES}
 ARMS["no_memory"] = _arm(chunk_state="none")
+ARMS["dropped_20"] = _arm(chunk_state="dropped")  # RLlib's fault, at its length of chunk
 COMPARISONS = [
+    Comparison(
+        "stored_20", "dropped_20", "score", MARGIN, main=True,
+        label="Passing the LSTM its state at all", unit="CartPole return",
+    ),
     *(
         Comparison(
             f"stored_{n}", f"zeroed_{n}", "score", MARGIN, main=True,
@@ -32,39 +37,50 @@ COMPARISONS = [
     ),
     *(Comparison(f"stored_{n}", f"zeroed_{n}", "curve_mean", MARGIN) for n in LENGTHS),
     Comparison("stored_20", "no_memory", "score", MARGIN),
+    Comparison("dropped_20", "no_memory", "score", MARGIN),
 ]  # fmt: skip
 ADVICE = Advice(
     "Recurrent state",
-    "Chunks are short beside the memory that the task needs",
-    "Start each chunk from its stored state, and test that the first ratio is 1",
+    "The task needs memory; if only training loses it, when chunks are short",
+    "Pass the state in when acting and at each chunk, and test that the first ratio is 1",
 )
 
 COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}
 COLORS["no_memory"] = plots.GREY
+DROPPED = {"stored_20": plots.RIGHT, "dropped_20": plots.PINK, "no_memory": plots.GREY}
 PASS_MARK = 195  # the return at which CartPole tests usually declare success
+RLLIB_MARK = 75  # the return that the test of RLlib's fix waits for
 
 
 def on_cartpole(results: Results) -> bool:
     return "CartPole" in results.config(results.arms[0])["env_id"]
 
 
-def passes(results: Results, arm: str) -> int:
-    """How many seeds' curves ever reach the pass mark."""
-    return int((results.series(arm, "episode_return").max() >= PASS_MARK).sum())
+def passes(results: Results, arm: str, mark: float = PASS_MARK) -> int:
+    """How many seeds' curves ever reach the mark."""
+    return int((results.series(arm, "episode_return").max() >= mark).sum())
 
 
 def pass_table(results: Results) -> prose.Text:
-    if not on_cartpole(results):  # the pass mark means nothing elsewhere
+    if not on_cartpole(results):  # the marks mean nothing elsewhere
         return prose.arms_table(results)
-    rows = []
+    rows, marks = [], [RLLIB_MARK, PASS_MARK]
     for arm in results.arms:
         own = results.scores(arm)
-        rows.append([f"`{arm}`", prose.number(own.mean()), f"{passes(results, arm)} of {len(own)}"])
+        counts = [f"{passes(results, arm, mark)} of {len(own)}" for mark in marks]
+        rows.append([f"`{arm}`", prose.number(own.mean()), *counts])
     return prose.paragraphs(
-        f"A regression test on CartPole often passes once the return reaches {PASS_MARK}. Each "
-        "`zeroed` seed that the last column counts would have passed it with the fault in place.",
-        prose.table(["Arm", "Mean score", f"Seeds that ever reach {PASS_MARK}"], rows),
+        f"RLlib's test passes once the return reaches {RLLIB_MARK}, and many others on CartPole "
+        f"wait for {PASS_MARK}. A `zeroed` or `dropped` seed that is counted here would have "
+        "passed such a test with its fault in place.",
+        prose.table(["Arm", "Mean score", *(f"Seeds that ever reach {m}" for m in marks)], rows),
     )
+
+
+@of_arms(DROPPED, beside=["stored_20", "no_memory"])
+def dropped(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"An LSTM that is given its state, or never is: {env_name(results, colors)}"
+    return figures.learning(results, colors, title)
 
 
 @of_arms(COLORS)
@@ -102,5 +118,5 @@ STUDY = Study(
     advice=ADVICE,
     telling=[Series("approx_kl"), Series("explained_variance")],
     quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4"],
-    figures={"learning": learning, "scores": scores},
+    figures={"dropped": dropped, "learning": learning, "scores": scores},
 )

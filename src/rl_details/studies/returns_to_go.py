@@ -1,15 +1,12 @@
 """What does a return-to-go that is one step off cost Decision Transformer?"""
 
-import itertools
-from collections import defaultdict
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rl_details.core.returns_to_go import remaining_return, returns_to_go
-from rl_details.envs.tasks import CHAIN
+from rl_details.envs.tasks import CHAIN, LAKE
 from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners.decision_transformer import Config
 from rl_details.learners.decision_transformer.config import RANDOM
@@ -19,6 +16,7 @@ from rl_details.results import Results
 from rl_details.results.comparisons import Comparison
 from rl_details.results.metrics import RUN
 from rl_details.results.store import Series
+from rl_details.studies.counting import exact_chain, exact_lake
 from rl_details.studies.snapshot_data import SNAPSHOT_DATASET, build_dataset
 
 # Each chain pair's suffix, with its horizon and context.
@@ -26,6 +24,10 @@ CHAINS = {"": (4, 1), "_h1": (1, 1), "_h2": (2, 1), "_h8": (8, 1), "_h16": (16, 
 CHAINS |= {"_c2": (4, 2), "_c4": (4, 4)}
 RETURNS = {"aligned": plots.RIGHT, "shifted": plots.FAULTY}
 FRESH = 10  # the seeds before this one had been looked at when the main comparison was fixed
+# What makes a small task what it is. A user's parameters leave these alone.
+TASK = frozenset(
+    {"env_id", "time_limit", "context", "return_scale", "targets", "dataset", "dataset_root"}
+)
 
 
 def _walker_arm(returns: Any, seeds: int) -> Arm:
@@ -43,8 +45,18 @@ def _chain_arm(returns: Any, horizon: int, context: int) -> Arm:
         learning_rate=5e-3,
     )  # fmt: skip
     smoke = Size(2, {"total_steps": 8, "data_episodes": 20, "eval_episodes": 2})
-    task = {"env_id", "time_limit", "context", "return_scale", "targets", "dataset", "dataset_root"}
-    return Arm(config, 10, Size(3), smoke, pinned=frozenset(task))
+    return Arm(config, 10, Size(3), smoke, pinned=TASK)
+
+
+def _lake_arm(returns: Any) -> Arm:
+    """Only one step in fifty belongs to a win, so the batches are large."""
+    config = Config(
+        env_id=LAKE, returns=returns, context=1, return_scale=0.2, targets=(1,), eval_episodes=200,
+        data_episodes=20_000, total_steps=1200, batch_size=4096, layers=1, width=32, heads=4,
+        learning_rate=0.02, weight_decay=0,
+    )  # fmt: skip
+    smoke = Size(2, {"total_steps": 8, "batch_size": 64, "data_episodes": 20, "eval_episodes": 2})
+    return Arm(config, 10, Size(2), smoke, pinned=TASK)
 
 
 ARMS = {
@@ -56,6 +68,7 @@ ARMS = {
         for name in RETURNS
     },
     **{f"{name}_c20": _walker_arm(name, 10).but(stage=7, context=20) for name in RETURNS},
+    **{f"lake_{name}": _lake_arm(name) for name in RETURNS},
 }
 
 
@@ -83,14 +96,20 @@ COMPARISONS = [
     ),
     *(_miss(f"chain_aligned{s}", f"chain_shifted{s}", "score", 0.1) for s in CHAINS if s),
     _miss("chain_aligned_c4", "chain_shifted_c4", "final_loss", 0.0),
+    _miss(
+        "lake_aligned", "lake_shifted", "score", 0.1, main=True,
+        label="Aligned returns-to-go, FrozenLake",
+    ),
+    _miss("lake_aligned", "lake_shifted", "final_loss", 0.0),
 ]  # fmt: skip
 ADVICE = Advice(
     "Returns-to-go",
-    "One reward is a large part of the return",
+    "One reward is a large part of the return; above all, a reward for winning",
     "Count the current reward, in training and in acting",
 )
 
 WALKER = RETURNS | {"no_return": plots.GREY}
+LAKE_COLORS = {f"lake_{name}": color for name, color in RETURNS.items()}
 CHAIN_COLORS = {f"chain_{name}{suffix}": c for suffix in CHAINS for name, c in RETURNS.items()}
 
 
@@ -99,28 +118,6 @@ def low_miss(results: Results) -> pd.Series:
     rows = results.tables["targets"]
     lower = rows[rows.target <= rows.groupby(RUN).target.transform("median")]
     return lower.groupby(RUN).miss.mean()
-
-
-def exact_chain(horizon: int, targets: list[float], include_current: bool) -> pd.DataFrame:
-    """The mean achieved return and miss of a perfect model of random data, at context 1.
-
-    It counts how often each action follows each step and return-to-go over all possible
-    episodes. Where it has seen nothing, it tosses a coin.
-    """
-    episodes = np.array(list(itertools.product([0, 1], repeat=horizon)))
-    seen: dict[tuple[int, float], list[int]] = defaultdict(list)
-    for actions in episodes:
-        for t, promised in enumerate(returns_to_go(actions, include_current=include_current)):
-            seen[t, promised].append(actions[t])
-    rows = []
-    for target in targets:
-        chances = np.ones(len(episodes))
-        for i, actions in enumerate(episodes):
-            for t, counter in enumerate(remaining_return(target, actions)[:-1]):
-                chances[i] *= np.mean(np.equal(seen.get((t, counter), [0, 1]), actions[t]))
-        achieved = episodes.sum(axis=1)
-        rows.append((chances @ achieved, chances @ np.abs(achieved - target)))
-    return pd.DataFrame(rows, pd.Index(targets, name="target"), ["achieved", "miss"])
 
 
 def achieved(results: Results, arm: str) -> pd.DataFrame:
@@ -197,6 +194,30 @@ def chain(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
+@of_arms(LAKE_COLORS)
+def lake(results: Results, colors: Colors) -> plots.Sheet:
+    title = "Aligned and shifted returns-to-go on FrozenLake, asked to reach the goal"
+    note = f"{figures.curves_note(results, colors)} {figures.DOTS} Crosses: the exact model."
+    figure, (wins, losses) = plots.sheet(title, note, (1, 2))
+    for position, (arm, color) in enumerate(colors.items()):
+        plots.dots(wins, position, 1 - results.scores(arm), color)
+        exact = exact_lake(include_current=arm == "lake_aligned")
+        wins.plot(position - 0.3, exact, "x", color=plots.INK, markersize=9)
+    wins.set_xticks(range(len(colors)), list(colors))
+    wins.set(xlim=(-0.5, len(colors) - 0.4), ylabel="Share of episodes that reach the goal")
+    wins.grid(axis="x", visible=False)
+    figures.curves_panel(losses, results, colors, "loss")
+    losses.legend()
+    return figure
+
+
+def lake_wins(results: Results) -> prose.Text:
+    """How often each transformer reaches the goal."""
+    arms = [arm for arm in LAKE_COLORS if arm in results.arms]
+    shares = [f"`{arm}` in {1 - results.scores(arm).mean():.0%} of its episodes" for arm in arms]
+    return prose.Text(f"The goal is reached by {', and by '.join(shares)}.")
+
+
 @of_arms(CHAIN_COLORS, beside=[f"chain_{name}{s}" for name in RETURNS for s in ["", "_c4"]])
 def sweeps(results: Results, colors: Colors) -> plots.Sheet:
     title = "When the shift matters on the chain, and why the loss hides it"
@@ -231,7 +252,7 @@ STUDY = Study(
     telling=[Series("loss")],
     keeps_margins=True,
     quick_arms=[*WALKER, "chain_aligned", "chain_shifted", "chain_aligned_c4", "chain_shifted_c4"],
-    figures={"chain": chain, "sweeps": sweeps, "walker": walker},
+    figures={"chain": chain, "lake": lake, "sweeps": sweeps, "walker": walker},
     run_tables={"targets": ["target", "achieved", "miss"]},
     prepare=build_dataset,
 )
