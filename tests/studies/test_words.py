@@ -38,9 +38,7 @@ def test_what_follows_the_users_runs_is_about_them(name):
     for cell in [cells[1], cells[2], *cells[trains - 1 :]]:
         if cell.cell_type == "markdown":
             page += [text for text in cell.source.split("\n\n") if not text.startswith(ASIDES)]
-        elif not any(
-            fixed in cell.source for fixed in ["first_log_ratio", "both_ways", "ridge_policy("]
-        ):
+        elif not any(fixed in cell.source for fixed in FIXED):
             names["In"].append(cell.source)
             *statements, last = ast.parse(cell.source).body
             exec(ast.unparse(statements), names)
@@ -52,6 +50,7 @@ def test_what_follows_the_users_runs_is_about_them(name):
         assert word not in text
 
 
+FIXED = ["first_log_ratio", "both_ways", "ridge_policy("]  # examples that no parameter changes
 # Paragraphs that say which runs or which fixed example they are about.
 ASIDES = ("**Limits.**", "**Things to try.**", "Before the first gradient step")
 
