@@ -6,12 +6,14 @@ import io
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from fontTools.ttLib import TTFont
 from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
-from rl_details.present import paper, plots
+from rl_details.present import own_figures, paper, plots
+from rl_details.results.files import compare_files
 from rl_details.studies import compare
 
 LABELS = ["lr=1e-3", "_a", "$x$", "=old", "[a|<b>&γ"]
@@ -61,3 +63,13 @@ def test_labels_stay_text_in_every_table(answer):
     latex = answer.table.latex()
     for cell in [r"\_a & ", r"\$x\$ & ", r"{[}a\textbar{}\textless{}b\textgreater{}\&$\gamma$"]:
         assert cell in latex
+
+
+def test_a_figure_says_where_arms_of_unequal_length_were_scored(tmp_path):
+    for arm, length in [("long", 40), ("short", 20)]:
+        (tmp_path / arm).mkdir()
+        for seed in range(2):
+            np.save(tmp_path / arm / f"seed{seed}.npy", np.arange(length) + seed / 2)
+    results = compare_files({arm: tmp_path / arm for arm in ["long", "short"]})
+    note = " ".join(own_figures.comparison(results).get_supxlabel().split())
+    assert note.endswith("so they are compared at the first 20 points.")

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from rl_details.present import figures, plots, prose
 from rl_details.present.plots import Sheet
 from rl_details.results import Results
+from rl_details.results.scoring import SHORTENED
 from rl_details.results.tasks import ALL
 
 COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.GREY]
@@ -34,6 +35,8 @@ def comparison(results: Results) -> Sheet:
     note = f"{' to '.join(map(str, sorted({counts.min(), counts.max()})))} runs an arm."
     note += f" {figures.BANDS} Hairlines: single seeds." * bool(curved)
     note += f" {figures.DOTS}" * (not results.tasks or len(curved) < len(parts))
+    for said in dict.fromkeys(SHORTENED.findall("; ".join(rows.note))):
+        note += f" {said.capitalize()}."
     panels = len(parts) + bool(results.tasks or curved)
     columns = min(3, panels)
     figure, axes = plots.sheet(

@@ -1,6 +1,7 @@
 """From curves of any length to a score each, at the steps that every arm reached."""
 
 import hashlib
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from rl_details.core.checks import FloatArray
 POINTS = 100  # a stored curve has at most this many
 SLACK = 0.02  # lengths this close count as equal
 DISTINCT = 5  # two curves with this many different values are not the same by chance
+SHORTENED = re.compile("the runs differ in length[^;]*")  # in the note of a comparison
 T = TypeVar("T")
 
 
