@@ -117,6 +117,6 @@ STUDY = Study(
     comparisons=COMPARISONS,
     advice=ADVICE,
     telling=[Series("approx_kl"), Series("explained_variance")],
-    quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4"],
+    quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4", "stored_20", "dropped_20"],
     figures={"dropped": dropped, "learning": learning, "scores": scores},
 )
