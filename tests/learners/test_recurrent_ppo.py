@@ -7,6 +7,7 @@ import torch
 
 from rl_details.learners import recurrent_ppo
 from rl_details.learners.base import one_thread
+from rl_details.learners.rollout import Collector
 from rl_details.learners.update import losses
 
 SMALL = recurrent_ppo.Config(total_steps=768, num_envs=4, chunk_length=8)
@@ -92,3 +93,24 @@ def test_a_restored_training_ends_with_the_same_numbers():
     second.advance()
     whole = recurrent_ppo.train(SMALL, [1, 3])[1]
     pd.testing.assert_frame_equal(second.results()[0].curve, whole.curve, check_exact=True)
+
+
+@pytest.mark.parametrize("state", ["stored", "dropped"])
+def test_the_final_policy_plays_as_training_would_have(state, monkeypatch):
+    """Without noise, and with statistics that stand still, both take the same actions."""
+    config = replace(SMALL, env_id="Pendulum-v1", time_limit=12, chunk_state=state)
+    config = replace(config, normalize_observations=True, total_steps=256)
+    training = recurrent_ppo.Training(config, [0], {})
+    training.advance()
+    (result,), collector = training.results(), training.collector
+    monkeypatch.setattr(collector.distribution, "noise", lambda rng, size: np.zeros(size))
+    episodes = recurrent_ppo.final_episodes(config, result, [5, 6, 7, 8])
+
+    fresh = Collector(config.make_envs([5, 6, 7, 8]), training.network, normalize=True)
+    fresh.moments = collector.moments
+    monkeypatch.setattr(type(fresh.moments), "update", lambda *_: None)
+    fresh.observations = fresh._observe(fresh.envs.observations, learn=False)
+    expected = fresh.collect(12, [None]).actions[:, 0]
+    played = np.stack([episode.actions for episode in episodes], axis=1)
+    np.testing.assert_allclose(played, expected, atol=1e-6)
+    assert np.ptp(played) > 1e-3

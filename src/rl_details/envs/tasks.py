@@ -12,6 +12,7 @@ CONSTANT_REWARD = "rl_details/ConstantReward-v0"
 CHAIN = "rl_details/Chain-v0"
 CARTPOLE_NO_VELOCITY = "rl_details/CartPoleNoVelocity-v0"
 LAKE = "rl_details/FrozenLake-v0"
+PONG = "rl_details/PongRally-v0"
 
 Observation = NDArray[np.float32]
 
@@ -58,6 +59,7 @@ def cartpole_no_velocity(render_mode: str | None = None) -> gym.Env:
 gym.register(CONSTANT_REWARD, f"{__name__}:ConstantReward", max_episode_steps=8)
 gym.register(CHAIN, f"{__name__}:Chain", max_episode_steps=4)
 gym.register(CARTPOLE_NO_VELOCITY, f"{__name__}:cartpole_no_velocity", max_episode_steps=500)
+gym.register(PONG, "rl_details.envs.pong:PongRally", max_episode_steps=1000)
 gym.register(
     LAKE,
     "gymnasium.envs.toy_text.frozen_lake:FrozenLakeEnv",

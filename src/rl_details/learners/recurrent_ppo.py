@@ -1,12 +1,15 @@
 """PPO with an LSTM, trained on padded chunks of its rollouts."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from rl_details.core.checks import FloatArray, IntArray
+from rl_details.core.normalization import RunningMoments
 from rl_details.core.sequences import chunk_sequences
 from rl_details.envs.tasks import CARTPOLE_NO_VELOCITY
 from rl_details.learners import on_policy
@@ -21,6 +24,8 @@ from rl_details.learners.base import (
     settings,
     train_here,
 )
+from rl_details.learners.distributions import Array, distribution_for
+from rl_details.learners.episodes import Episode, play
 from rl_details.learners.networks import (
     ActorCritic,
     Batch,
@@ -54,6 +59,11 @@ class Config(OnPolicyConfig):
     # What a training chunk starts from. "zeroed" still acts with memory. "dropped" acts with none,
     # though training unrolls each chunk. "none" has no memory anywhere.
     chunk_state: Literal["stored", "zeroed", "dropped", "none"] = "stored"
+
+    @property
+    def remembers(self) -> bool:
+        """Whether acting carries the state from one step to the next."""
+        return self.chunk_state in ("stored", "zeroed")
 
     def seconds(self, seeds: int) -> float:
         return seeds * self.steps * (2e-4 / self.num_envs + 4e-6 + 4e-6 * self.epochs)
@@ -116,8 +126,7 @@ class Training(on_policy.Training):
 
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
         (seed,), config = self.stack, self.config
-        remembers = config.chunk_state in ("stored", "zeroed")
-        return Recurrent(seed, inputs, config.lstm_size, actions, remembers)
+        return Recurrent(seed, inputs, config.lstm_size, actions, config.remembers)
 
     def minibatches(
         self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
@@ -129,6 +138,11 @@ class Training(on_policy.Training):
             for part in order.tensor_split(min(config.minibatches, len(rows))):
                 samples = batch.take(rows[part].reshape(1, -1).numpy())
                 yield samples._replace(mask=mask[part].reshape(1, -1), memory=memory[part][None])
+
+    def results(self) -> list[Result]:
+        (result,), moments = super().results(), self.collector.moments
+        final = {"actor": self.network.actor.flat.numpy(), "mean": moments.mean, "var": moments.var}
+        return [replace(result, arrays={name: array.copy() for name, array in final.items()})]
 
     def _chunks(self, rollout: Rollout) -> tuple[Tensor, Tensor, Tensor]:
         """Each chunk's rows of the batch, its mask, and the memory that it starts from."""
@@ -164,6 +178,29 @@ def first_log_ratio(config: Config, seed: int = 0) -> float:
         log_ratio = losses(training.network, training.collector.distribution, batch, config)[2]
         largest = max(largest, float(log_ratio[batch.mask == 1].abs().max()))
     return largest
+
+
+@one_thread()
+@torch.no_grad()
+def final_episodes(config: Config, result: Result, seeds: list[int]) -> list[Episode]:
+    """A run's last policy plays an episode from each seed, with sampled actions."""
+    envs, rng = config.make_envs(seeds), random_stream(result.seed, Stream.EVALUATION)
+    sizes = envs.observations.shape[1], config.lstm_size, envs.action_size
+    network, moments = Recurrent(result.seed, *sizes, config.remembers), RunningMoments()
+    network.actor.flat[:] = torch.from_numpy(result.arrays["actor"])
+    moments.mean, moments.var = result.arrays["mean"][0], result.arrays["var"][0]
+    distribution, log_std = distribution_for(envs.discrete), network.actor.detached[-1].numpy()
+    memory = torch.zeros(1, len(seeds), network.memory_size)
+
+    def act(observations: FloatArray, running: IntArray) -> Array:
+        if config.normalize_observations:
+            observations = moments.normalize(observations)
+        inputs = torch.from_numpy(observations[None]).float()
+        outputs, memory[:, running] = network.act(inputs, memory[:, running])
+        noise = distribution.noise(rng, outputs.shape)
+        return distribution.sample(outputs.numpy(), log_std, noise)[0]
+
+    return play(envs, act)
 
 
 def train(config: Config, seeds: Iterable[int] = (0,)) -> list[Result]:

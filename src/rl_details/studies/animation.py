@@ -1,18 +1,16 @@
 """The median seed's walker under each arm, as a stick figure: no renderer is needed."""
 
-import io
 from pathlib import Path
 
 import mujoco
 import numpy as np
 import pandas as pd
 from matplotlib.ticker import MultipleLocator
-from PIL import Image
 
 from rl_details.envs.locomotion import LocomotionEnvs
 from rl_details.envs.registry import make_envs
 from rl_details.learners import ppo
-from rl_details.present import plots
+from rl_details.present import gif, plots
 from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
 
@@ -70,9 +68,5 @@ def draw(walks: Path, colors: Colors, target: Path) -> None:
                 for line, limb in zip(body, pose.itertuples(), strict=True):
                     line.set_data([limb.x0, limb.x1], [limb.z0, limb.z1])
                 ax.set_xlim(pose.x0.iloc[0] - 1.4, pose.x0.iloc[0] + 1.4)
-            frames.append(Image.open(io.BytesIO(figure.png(dpi=80))).convert("RGB"))
-    strip = Image.fromarray(np.vstack([np.asarray(frame) for frame in frames]))
-    strip = strip.quantize(48)  # one palette for every frame
-    width, height = frames[0].size
-    first, *rest = (strip.crop((0, y, width, y + height)) for y in range(0, strip.height, height))
-    first.save(target, save_all=True, append_images=rest, duration=40, loop=0)
+            frames.append(figure.png(dpi=80))
+    gif.save(frames, target, milliseconds=40)

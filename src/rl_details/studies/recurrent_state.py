@@ -1,14 +1,20 @@
 """What does it cost to lose an LSTM's state, everywhere or at each training chunk?"""
 
+import math
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from rl_details.envs.tasks import PONG
 from rl_details.experiments.study import Advice, Arm, Size, Study
 from rl_details.learners import recurrent_ppo
 from rl_details.present import figures, plots, prose
 from rl_details.present.figures import Colors, env_name, of_arms
-from rl_details.results import Results
+from rl_details.results import Results, metrics
 from rl_details.results.comparisons import Comparison
 from rl_details.results.store import Series
+from rl_details.runs.cache import Run
+from rl_details.studies import rallies
 
 LENGTHS = (2, 4, 8, 20)
 STATES = {"stored": plots.RIGHT, "zeroed": plots.FAULTY}
@@ -20,9 +26,20 @@ def _arm(**changes: Any) -> Arm:
     return Arm(recurrent_ppo.Config(**changes), 20, quick, smoke)
 
 
+def _pong_arm(chunk_state: Any) -> Arm:
+    """Tuned on trial seeds of the stored arm alone."""
+    arm = _arm().but(
+        seeds=5, stage=1, env_id=PONG, total_steps=800_000, num_envs=16, lstm_size=64, epochs=6,
+        learning_rate=7e-3, entropy_coef=0.005, chunk_state=chunk_state,
+    )  # fmt: skip
+    quick, smoke = Size(2, {"stop_after": 102_400}), Size(2, {"total_steps": 256, "num_envs": 2})
+    return replace(arm, quick=quick, smoke=smoke)
+
+
 ARMS = {f"{s}_{n}": _arm(chunk_state=s, chunk_length=n) for n in LENGTHS for s in STATES}
 ARMS["no_memory"] = _arm(chunk_state="none")
 ARMS["dropped_20"] = _arm(chunk_state="dropped")  # RLlib's fault, at its length of chunk
+ARMS |= {f"pong_{state}": _pong_arm(state) for state in ["stored", "dropped"]}
 COMPARISONS = [
     Comparison(
         "stored_20", "dropped_20", "score", MARGIN, main=True,
@@ -38,6 +55,11 @@ COMPARISONS = [
     *(Comparison(f"stored_{n}", f"zeroed_{n}", "curve_mean", MARGIN) for n in LENGTHS),
     Comparison("stored_20", "no_memory", "score", MARGIN),
     Comparison("dropped_20", "no_memory", "score", MARGIN),
+    Comparison(
+        "pong_stored", "pong_dropped", "score", 0.1,
+        label="Passing the LSTM its state, on Pong", unit="points a rally",
+    ),
+    Comparison("pong_stored", "pong_dropped", "episode_length", math.inf),
 ]  # fmt: skip
 ADVICE = Advice(
     "Recurrent state",
@@ -48,6 +70,7 @@ ADVICE = Advice(
 COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}
 COLORS["no_memory"] = plots.GREY
 DROPPED = {"stored_20": plots.RIGHT, "dropped_20": plots.PINK, "no_memory": plots.GREY}
+PONG_COLORS = {"pong_stored": plots.RIGHT, "pong_dropped": plots.PINK}
 PASS_MARK = 195  # the return at which CartPole tests usually declare success
 RLLIB_MARK = 75  # the return that the test of RLlib's fix waits for
 
@@ -62,10 +85,11 @@ def passes(results: Results, arm: str, mark: float = PASS_MARK) -> int:
 
 
 def pass_table(results: Results) -> prose.Text:
+    arms = [arm for arm in results.arms if arm not in PONG_COLORS]
     if not on_cartpole(results):  # the marks mean nothing elsewhere
-        return prose.arms_table(results)
+        return prose.arms_table(results, arms)
     rows, marks = [], [RLLIB_MARK, PASS_MARK]
-    for arm in results.arms:
+    for arm in arms:
         own = results.scores(arm)
         counts = [f"{passes(results, arm, mark)} of {len(own)}" for mark in marks]
         rows.append([f"`{arm}`", prose.number(own.mean()), *counts])
@@ -111,6 +135,23 @@ def scores(results: Results, colors: Colors) -> plots.Sheet:
     return figure
 
 
+@of_arms(PONG_COLORS)
+def pong(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"The same fault on another task: {env_name(results, colors)}"
+    return figures.learning(results, colors, title)
+
+
+def attach(arm: str, runs: list[Run], folder: Path) -> None:
+    config = ARMS[arm].config
+    if arm in PONG_COLORS and isinstance(config, recurrent_ppo.Config):
+        rallies.record(config, runs, folder / "rallies" / f"{arm}.csv")
+
+
+def draw_rallies(folder: Path, figures: Path) -> None:
+    if all((folder / "rallies" / f"{arm}.csv").exists() for arm in PONG_COLORS):
+        rallies.draw(folder / "rallies", PONG_COLORS, figures / "recurrent_state_rallies.gif")
+
+
 STUDY = Study(
     name="recurrent_state",
     arms=ARMS,
@@ -118,5 +159,8 @@ STUDY = Study(
     advice=ADVICE,
     telling=[Series("approx_kl"), Series("explained_variance")],
     quick_arms=["stored_2", "zeroed_2", "stored_4", "zeroed_4", "stored_20", "dropped_20"],
-    figures={"dropped": dropped, "learning": learning, "scores": scores},
+    figures={"dropped": dropped, "learning": learning, "scores": scores, "pong": pong},
+    metrics={"episode_length": metrics.episode_length},
+    attach=attach,
+    draw_attached=draw_rallies,
 )

@@ -1,0 +1,70 @@
+"""A rally of Pong under each arm, drawn from the four bytes that the agent reads."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from rl_details.envs.registry import make_one
+from rl_details.learners import recurrent_ppo
+from rl_details.present import gif, plots
+from rl_details.present.figures import Colors
+from rl_details.runs.cache import Run
+
+PLAYED = 21
+# In the units of the RAM: where the paddles stand, and how far they reach beyond their own byte.
+OPPONENT_X, PADDLE_X, REACH = 66, 190, (-2, 14)
+
+
+def record(config: recurrent_ppo.Config, runs: list[Run], path: Path) -> None:
+    """Store the median seed's rally of median length, step by step."""
+    ranked = sorted((run.result for run in runs if not run.result.diverged), key=lambda r: r.score)
+    result = ranked[len(ranked) // 2]
+    episodes = recurrent_ppo.final_episodes(config, result, list(range(PLAYED)))
+    serve = sorted(range(PLAYED), key=lambda i: len(episodes[i].actions))[PLAYED // 2]
+    with make_one(config.env_id) as env:  # played again, for where the hidden ball was
+        observation, info = env.reset(seed=serve)
+        rows = [[*info["positions"], int(observation[-1]), 0]]
+        for action in episodes[serve].actions:
+            observation, reward, _, _, info = env.step(int(action))
+            rows.append([*info["positions"], int(observation[-1]), int(float(reward))])
+    columns = ["paddle", "opponent", "ball_x", "ball_y", "shown", "reward"]
+    path.parent.mkdir(exist_ok=True)
+    pd.DataFrame(rows, columns=columns).assign(seed=result.seed).to_csv(path, index=False)
+
+
+def draw(rallies: Path, colors: Colors, target: Path) -> None:
+    """A GIF of what `record` stored. A rally that has ended stays as it ended."""
+    tables = {arm: pd.read_csv(rallies / f"{arm}.csv") for arm in colors}
+    note = (
+        f"Of {PLAYED} rallies by each arm's median seed, the one of median length, in real time. "
+        "The agent is on the right. The ball is hollow while the agent is not shown it."
+    )
+    frames = []
+    with plots.style():
+        title = "The published runs on Pong: a rally with memory, and one without"
+        figure, axes = plots.sheet(title, note, (1, len(colors)), height=3.2)
+        marks = []
+        for ax, (arm, table) in zip(axes, tables.items(), strict=True):
+            ax.set(xlim=(45, 210), ylim=(209, 44), xticks=[], yticks=[], facecolor="#F3F3F3")
+            ax.spines[:].set_visible(False)
+            ax.set_title(f"{arm}, seed {table.seed[0]}")
+            (opponent,) = ax.plot([], color=plots.GREY, linewidth=7, solid_capstyle="butt")
+            (paddle,) = ax.plot([], color=colors[arm], linewidth=7, solid_capstyle="butt")
+            (ball,) = ax.plot([], "o", color=plots.INK, markersize=7)
+            marks.append((opponent, paddle, ball, ax.text(128, 125, "", ha="center", fontsize=13)))
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")
+        longest = max(map(len, tables.values()))
+        for step in range(longest):
+            for table, (opponent, paddle, ball, words) in zip(tables.values(), marks, strict=True):
+                now = table.iloc[min(step, len(table) - 1)]
+                opponent.set_data([OPPONENT_X] * 2, [now.opponent + end for end in REACH])
+                paddle.set_data([PADDLE_X] * 2, [now.paddle + end for end in REACH])
+                ball.set_data([now.ball_x], [now.ball_y])
+                ball.set_markerfacecolor(plots.INK if now.shown else "white")
+                if now.reward:
+                    words.set_text(
+                        f"{'Won' if now.reward > 0 else 'Lost'} at step {len(table) - 1}"
+                    )
+            frames.append(figure.png(dpi=80))
+    gif.save(frames + frames[-1:] * 20, target, milliseconds=70)  # 4 frames of 60 a second a step
