@@ -32,10 +32,15 @@ def test_generated_tables_are_those_of_the_data(page, everything):
     assert written == pages.BLOCKS[page](everything) + "\n"
 
 
-def test_the_readme_lists_every_main_comparison(everything):
+def test_the_overview_lists_every_main_comparison(everything):
     main = sum((results.comparisons.kind == "main").sum() for results in everything.values())
-    rows = pages.headlines(everything).splitlines()[2:]
-    assert len([row for row in rows if "exploratory" not in row]) == main
+    assert overview.effects(everything).count("| main |") == main
+
+
+def test_every_headline_is_the_label_of_a_comparison(everything):
+    for name in everything:
+        labels = {comparison.label for comparison in STUDIES[name].comparisons}
+        assert set() < set(STUDIES[name].advice.headlines) <= labels
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,7 +13,7 @@ from rl_details.experiments.study import Arm, Size, Study
 from rl_details.experiments.tabulate import analysed
 from rl_details.learners import ppo
 from rl_details.present import prose
-from rl_details.publishing import report
+from rl_details.publishing import markup
 from rl_details.results.agreement import agreement
 from rl_details.results.comparisons import Comparison, compare_arms
 from rl_details.runs import identity
@@ -204,5 +204,5 @@ def test_asking_only_for_unpublished_arms_says_how_to_train_them(tmp_path, monke
 def test_markup_in_a_parameter_stays_text():
     results = Results.load(FORMAT_1)
     results.manifest["changes"] = {"dataset": "<b>*x*</b> $y$ [a](b)"}
-    html = report.MARKDOWN.render(prose.provenance(results))
+    html = markup.MARKDOWN.render(prose.provenance(results))
     assert "dataset=&lt;b&gt;*x*&lt;/b&gt; $y$ [a](b)" in html

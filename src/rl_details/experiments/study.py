@@ -49,11 +49,13 @@ class Arm:
 
 @dataclass(frozen=True)
 class Advice:
-    """A study's line in the overview."""
+    """A study's line in the overview and the README."""
 
     title: str
     when_it_matters: str
     what_to_do: str
+    # The labels of the comparisons that the overview draws. Its table quotes the first two.
+    headlines: Sequence[str] = ()
 
 
 @dataclass(frozen=True)

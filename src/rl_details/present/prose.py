@@ -160,12 +160,15 @@ def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
     return paragraphs(*held) or Text("*These runs hold no pair of arms to compare here.*")
 
 
+DID_NOT_RUN = "These arms did not run."
+
+
 def how_to_run(results: Results, arms: Collection[str]) -> Text:
     """The line that stands in for whatever needs arms that did not run."""
     names = ", ".join(f'"{arm}"' for arm in arms)
     profile = ' and `profile = "quick"`' if results.manifest.get("profile") == "published" else ""
     return Text(
-        f"*These arms did not run. To run them, set `arms = [{names}]`{profile} in the parameters, "
+        f"*{DID_NOT_RUN} To run them, set `arms = [{names}]`{profile} in the parameters, "
         "and unset any setting that they vary.*"
     )
 
@@ -249,20 +252,24 @@ def late_means(results: Results, series: dict[str, str], arms: Sequence[str] = (
     return table(["Last tenth of the run", *series.values()], rows)
 
 
+PROFILES = {
+    "published": "These are the published runs.",
+    "full": "These runs were trained here, under the `full` profile.",
+    "quick": "These runs were trained here, under the `quick` profile.",
+    "smoke": "These `smoke` runs only exercise the code. Read nothing into their numbers.",
+}
+TOO_FEW = " They are too few and too short to settle a close question."
+
+
 def provenance(results: Results) -> Text:
     """What these runs are, how many failed, and whether they agree with the published ones."""
     profile, summary = results.manifest["profile"], results.summary
-    what = {
-        "published": "These are the published runs.",
-        "full": "These runs were trained here, under the `full` profile.",
-        "quick": "These runs were trained here, under the `quick` profile.",
-        "smoke": "These `smoke` runs only exercise the code. Read nothing into their numbers.",
-    }[profile]
+    what = PROFILES[profile]
     if changes := results.manifest["changes"]:
         listed = ", ".join(literal(f"{name}={value}") for name, value in changes.items())
         what += f" Your parameters: {listed}."
     elif profile == "quick":
-        what += " They are too few and too short to settle a close question."
+        what += TOO_FEW
     counts = f"{int(summary.diverged.sum())} of {len(summary)} runs diverged."
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
         counts += f" {unscored} more have no score, because no episode ended in their last tenth."

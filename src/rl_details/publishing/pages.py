@@ -9,22 +9,14 @@ from rl_details.experiments.experiment import load_published
 from rl_details.present import prose
 from rl_details.runs.paths import published_data
 from rl_details.studies import overview
-from rl_details.studies.catalog import STUDIES, notebooks
+from rl_details.studies.catalog import STUDIES
 from rl_details.studies.overview import Everything
 
 GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.S)
 
 
-def headlines(everything: Everything) -> prose.Text:
-    """The main comparisons, and those that stand beside one."""
-    rows = []
-    for study, detail, row in overview.rows(everything):
-        if detail.main or detail.headline:
-            link = f"[{detail.label}](notebooks/{notebooks()[study].name})"
-            verdict = prose.verdict(row) + ("" if detail.main else " (exploratory)")
-            rows.append([link, overview.effect(detail, row), prose.seed_counts(row), verdict])
-    header = ["Detail", "With it, minus without [95% interval]", "Seeds", "Verdict"]
-    return prose.table(header, rows)
+def advice(everything: Everything) -> prose.Text:
+    return overview.table(everything, folder="notebooks/")
 
 
 def costs(_: Everything) -> prose.Text:
@@ -55,7 +47,7 @@ def scoreboard(_: Everything) -> prose.Text:
 
 
 BLOCKS: dict[str, Callable[[Everything], str]] = {
-    "README.md": headlines,
+    "README.md": advice,
     "docs/method.md": costs,
     "docs/audit.md": scoreboard,
 }

@@ -9,32 +9,21 @@ from pathlib import Path
 from typing import Any
 
 import nbformat
-import pygments
-from latex2mathml.converter import convert
-from markdown_it import MarkdownIt
-from mdit_py_plugins.dollarmath import dollarmath_plugin
-from pygments.formatters import HtmlFormatter
-from pygments.lexers import PythonLexer
 
+from rl_details.present import prose
+from rl_details.publishing.markup import MARKDOWN, code_colors, highlighted
 from rl_details.runs.paths import published_data
 
-
-def _highlighted(code: str, language: str = "python", _: str = "") -> str:
-    if language != "python":
-        return escape(code)
-    return pygments.highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))
-
-
-def _formula(latex: str, options: dict[str, Any]) -> str:
-    return convert(latex, display="block" if options["display_mode"] else "inline")
-
-
-# Raw HTML is off, so that markup in a parameter stays text.
-MARKDOWN = MarkdownIt("commonmark", {"html": False, "highlight": _highlighted}).enable("table")
-MARKDOWN.use(dollarmath_plugin, renderer=_formula, allow_digits=False)
-# On a narrow screen a table scrolls in its own box.
-MARKDOWN.add_render_rule("table_open", lambda *_: "<div class=scroll><table>")
-MARKDOWN.add_render_rule("table_close", lambda *_: "</table></div>")
+LEFT_OUT = {"notebook-only", "injected-parameters"}  # tags of cells
+# Where a notebook's name does not spell its topic.
+TOPICS = {
+    "returns_to_go": "Returns-to-go",
+    "off_policy": "Off-policy",
+    "audit_your_code": "Audit",
+    "ppo_in_one_page": "PPO in one page",
+}
+# A click checks the box, and the style sheet then fills the screen with the image.
+ENLARGEABLE = r'<label class=figure><input type=checkbox aria-label="Enlarge">\g<0></label>'
 
 
 def _output(output: Any) -> str:
@@ -44,17 +33,22 @@ def _output(output: Any) -> str:
     text = escape(data.get("text/plain", ""))
     if "image/png" in data:
         return f'<img alt="{text}" src="data:image/png;base64,{escape(data["image/png"])}">'
-    if "text/markdown" in data:
-        return MARKDOWN.render(data["text/markdown"])
-    return f"<pre>{text}</pre>"
+    if "text/markdown" not in data:
+        return f"<pre>{text}</pre>"
+    if data["text/markdown"].startswith(f"*{prose.DID_NOT_RUN}"):  # the rest is for a notebook
+        return f"<p><em>{prose.DID_NOT_RUN}</em></p>"
+    return MARKDOWN.render(data["text/markdown"])
 
 
 def _cell(cell: Any) -> str:
+    if LEFT_OUT.intersection(cell.metadata.get("tags", [])):
+        return ""
     if cell.cell_type == "markdown":
         return MARKDOWN.render(cell.source)
-    code = f"<pre class=code><code>{_highlighted(cell.source)}</code></pre>"
-    outputs = "".join(map(_output, cell.outputs))
-    return f"<details><summary>Code</summary>{code}</details>{outputs}"
+    code = f"<pre class=code><code>{highlighted(cell.source)}</code></pre>"
+    if not cell.outputs:  # the code is all that it has to show
+        return code
+    return f"<details><summary>Code</summary>{code}</details>{''.join(map(_output, cell.outputs))}"
 
 
 def _embedded(match: re.Match[str]) -> str:
@@ -62,22 +56,27 @@ def _embedded(match: re.Match[str]) -> str:
     return f'src="data:image/gif;base64,{base64.b64encode(image).decode()}"'
 
 
+def _style() -> str:
+    layout = files(__package__).joinpath("report.css").read_text()
+    light = f"@media not (prefers-color-scheme: dark) {{{code_colors('default')}}}"
+    return f"{layout}{light}@media (prefers-color-scheme: dark) {{{code_colors('github-dark')}}}"
+
+
 def write(notebooks: Sequence[Path], target: Path) -> Path:
     links, sections = [], []
     for path in notebooks:
-        cells = nbformat.read(path, as_version=4).cells
-        title = escape(cells[0].source.splitlines()[0].lstrip("# "))
-        links.append(f'<li><a href="#{path.stem}">{title}</a></li>')
-        sections.append(f'<section id="{path.stem}">{"".join(map(_cell, cells))}</section>')
+        cells, name = nbformat.read(path, as_version=4).cells, path.stem[3:]
+        topic = TOPICS.get(name, name.replace("_", " ").capitalize())
+        links.append(f'<a href="#{escape(path.stem)}">{escape(topic)}</a>')
+        sections.append(f'<section id="{escape(path.stem)}">{"".join(map(_cell, cells))}</section>')
     body = re.sub(r'href="(\d\d_\w+)\.ipynb"', r'href="#\1"', "\n".join(sections))
     body = re.sub(r'src="\.\./figures/([\w.]+\.gif)"', _embedded, body)
     body = re.sub(r'<a href="(?:\.\./|#[A-Z])[^"]*">(.*?)</a>', r"\1", body)  # only good in Jupyter
-    style = files(__package__).joinpath("report.css").read_text()
+    body = re.sub("<img [^>]*>", ENLARGEABLE, body)
     target.write_text(
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>rl-details</title>'
         '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<style>{style}{HtmlFormatter().get_style_defs('code')}</style>"
-        f"<nav><strong>rl-details</strong><ul>{''.join(links)}</ul></nav><main>{body}</main></html>",
+        f"<style>{_style()}</style><nav>{''.join(links)}</nav><main>{body}</main></html>",
         encoding="utf-8",
     )
     return target

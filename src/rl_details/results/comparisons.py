@@ -34,9 +34,8 @@ class Comparison:
     first_seed: int = 0  # earlier seeds have been looked at, and are left out
     margin_share: float | None = None  # the margin is at most this share of the baseline's mean
     note: str = ""
-    label: str = ""  # with one, the overview shows it
+    label: str = ""  # with one, the overview lists it
     unit: str = ""
-    headline: bool = False  # the README shows it, as it does every main comparison
 
 
 def compare_arms(summary: pd.DataFrame, comparisons: Sequence[Comparison]) -> pd.DataFrame:

@@ -36,6 +36,7 @@ ADVICE = Advice(
     "Off-policy estimates",
     "Episode length depends on the actions",
     "Keep an ended episode's last weight in the normaliser",
+    headlines=["Keeping ended episodes in WIS"],
 )
 
 COLORS = {"ordinary": plots.GREEN, "wis": plots.RIGHT, "wis_rllib": plots.FAULTY}

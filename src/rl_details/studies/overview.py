@@ -9,6 +9,7 @@ import pandas as pd
 
 from rl_details import stats
 from rl_details.experiments import experiment, notebook, parameters
+from rl_details.experiments.study import Advice
 from rl_details.present import plots, prose
 from rl_details.results import Results
 from rl_details.results.comparisons import Comparison
@@ -48,16 +49,37 @@ def rows(everything: Everything) -> Iterator[tuple[str, Comparison, pd.Series]]:
                 yield study, detail, row
 
 
+def headlines(everything: Everything) -> list[tuple[str, Comparison, pd.Series]]:
+    """Those of `rows` that each study's advice rests on, in its order."""
+    held = {(study, detail.label): (study, detail, row) for study, detail, row in rows(everything)}
+    wanted = [(study, label) for study in everything for label in _advice(study).headlines]
+    return [held[key] for key in wanted if key in held]
+
+
+def _advice(study: str) -> Advice:
+    advice = STUDIES[study].advice
+    assert advice is not None
+    return advice
+
+
+def provenance(everything: Everything) -> prose.Text:
+    """What all these runs are, in a line. Each study's own page says more."""
+    (profile,) = {results.manifest["profile"] for results in everything.values()}
+    diverged = pd.concat(results.summary.diverged for results in everything.values())
+    counts = f"{int(diverged.sum())} of {len(diverged)} runs diverged."
+    return prose.Text(f"{prose.PROFILES[profile]}{prose.TOO_FEW * (profile == 'quick')} {counts}")
+
+
 def figure(everything: Everything) -> plots.Sheet:
     note = (
         "Bars: the 95% intervals that decide the verdicts. Green: the margin. Filled: a main "
         "comparison, fixed before its runs. Hollow: exploratory. A star: it does not survive "
         "Holm's correction. For a miss or an error, the gain is how much smaller it is."
     )
-    shown = list(rows(everything))
+    shown = headlines(everything)
     with plots.style():
         title = "What does each detail gain?"
-        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1.2 + 0.25 * len(shown))
+        sheet, (ax,) = plots.sheet(title, note, (1, 1), height=1.2 + 0.3 * len(shown))
         ax.set_xscale("symlog", linthresh=30)
         for y, (study, detail, row) in enumerate(shown):
             if list(everything).index(study) % 2:
@@ -92,22 +114,24 @@ def effect(detail: Comparison, row: pd.Series) -> str:
     return f"{prose.gap(row)} {detail.unit}" if np.isfinite(row.difference) else row.note
 
 
-def table(everything: Everything) -> prose.Text:
-    """A row per study: its leading comparison, when the detail matters, and what to do."""
-    lines: dict[str, list[str]] = {}
-    for study, detail, row in rows(everything):
-        topic = STUDIES[study].advice
-        assert topic is not None
-        link = f"[{topic.title}]({notebooks()[study].name})"
-        size = f"{effect(detail, row)}, {prose.seed_counts(row, 'seeds')}"
-        kind = "" if detail.main else ", exploratory"
-        found = f"{detail.label}: **{prose.verdict(row)}**, {size}{kind}"
-        lines.setdefault(study, [link, found, topic.when_it_matters, topic.what_to_do])
-    return prose.table(["Detail", "Effect [95%]", "When it matters", "What to do"], lines.values())
+def table(everything: Everything, folder: str = "") -> prose.Text:
+    """A row per study: what to do, when, and what it is worth. Links lead into ``folder``."""
+    lines, shown = [], headlines(everything)
+    for study in everything:
+        advice = _advice(study)
+        link = f"[{advice.title}]({folder}{notebooks()[study].name})"
+        worth = [_worth(detail, row) for name, detail, row in shown if name == study]
+        lines.append([link, advice.what_to_do, advice.when_it_matters, " ".join(worth[:2])])
+    return prose.table(["Detail", "What to do", "When it matters", "What it is worth"], lines)
+
+
+def _worth(detail: Comparison, row: pd.Series) -> str:
+    about = prose.seed_counts(row, "seeds") + ("" if detail.main else ", exploratory")
+    return f"{detail.label}: **{prose.verdict(row)}**, {effect(detail, row)} ({about})."
 
 
 def effects(everything: Everything) -> prose.Text:
-    """The figure's comparisons, in their own units."""
+    """Every main comparison, and the exploratory ones that have a label, in their own units."""
     return prose.table(
         ["Comparison", "Effect [95%]", "Seeds", "Kind", "Verdict"],
         (

@@ -65,6 +65,11 @@ ADVICE = Advice(
     "Recurrent state",
     "The task needs memory; if only training loses it, when chunks are short",
     "Pass the state in when acting and at each chunk, and test that the first ratio is 1",
+    headlines=[
+        "Passing the LSTM its state at all",
+        "Stored LSTM state, chunks of 20",
+        "Stored LSTM state, chunks of 2",
+    ],
 )
 
 COLORS = {f"{state}_{n}": color for n in LENGTHS for state, color in STATES.items()}

@@ -82,10 +82,7 @@ COMPARISONS = [
         "aligned", "shifted", "low_miss", 100.0, main=True, first_seed=FRESH,
         label="Aligned returns-to-go, Walker2d's lower targets, on fresh seeds",
     ),
-    _miss(
-        "aligned", "shifted", "score", 100.0, headline=True,
-        label="Aligned returns-to-go, Walker2d",
-    ),
+    _miss("aligned", "shifted", "score", 100.0, label="Aligned returns-to-go, Walker2d"),
     _miss("aligned", "shifted", "final_loss", 0.0),
     _miss("aligned", "no_return", "score", 100.0),
     _miss("aligned_c20", "shifted_c20", "score", 100.0),
@@ -106,6 +103,7 @@ ADVICE = Advice(
     "Returns-to-go",
     "One reward is a large part of the return; above all, a reward for winning",
     "Count the current reward, in training and in acting",
+    headlines=["Aligned returns-to-go, FrozenLake", "Aligned returns-to-go, Walker2d"],
 )
 
 WALKER = RETURNS | {"no_return": plots.GREY}

@@ -96,7 +96,7 @@ COMPARISONS = [
         "per_step", "none", "score", walker.MARGIN, main=True, first_seed=FRESH,
         label="Scaling rewards at every step, on fresh seeds", unit="Walker2d return",
     ),
-    *_returns("per_step", "none", "Scaling rewards at every step", headline=True),
+    *_returns("per_step", "none", "Scaling rewards at every step"),
     *_others(
         "per_step", "none", ["episode_length"], main=True, first_seed=FRESH,
         label="Scaling and falls, on fresh seeds", unit="steps an episode",
@@ -134,7 +134,7 @@ COMPARISONS = [
     *_returns("none", "none_value_clip"),
     *_returns("per_step", "per_step_value_clip"),
     *_returns("batch_past", "batch_future", "Scaling by the past sum, not the future"),
-    *_returns("a2c_per_step", "a2c_none", "Scaling in A2C"),
+    *_returns("a2c_per_step", "a2c_none"),
     *_returns("hopper_per_step", "hopper_none", "Scaling on Hopper", "Hopper return"),
     Comparison(
         "hopper_early_per_step", "hopper_early_none", "last_third", walker.MARGIN, main=True,
@@ -146,6 +146,12 @@ ADVICE = Advice(
     "Reward scaling",
     "Above all with a value clip; without one, perhaps with a shared gradient clip",
     "Divide by the running deviation of the past discounted sum",
+    headlines=[
+        "Scaling, under a value clip",
+        "Scaling rewards at every step",
+        RLPYT_CHANGES["rlpyt_rewards"],
+        RLPYT_CHANGES["rlpyt_observations"],
+    ],
 )
 
 COLORS = {"none": plots.FAULTY, "per_step": plots.RIGHT, "batch_past": plots.GREEN}
@@ -168,6 +174,12 @@ PULL_REQUEST = {
     "rlpyt_observations": plots.PINK,
     "rlpyt_after": plots.RIGHT,
 }
+IN_UNITS = {
+    arm: color
+    for name in ["{}", *(f"units_{n}_{{}}" for n in UNITS)]
+    for arm, color in _pair(name).items()
+    if arm in ARMS
+}
 ELSEWHERE = {name: _pair(name + "_{}") for name in ["a2c", "hopper", "cheetah"]}
 APART, SUSPECTS, OTHERS = joined(CLIPPING), joined(CAUSES), joined(ELSEWHERE)
 
@@ -176,6 +188,30 @@ APART, SUSPECTS, OTHERS = joined(CLIPPING), joined(CAUSES), joined(ELSEWHERE)
 def learning(results: Results, colors: Colors) -> plots.Sheet:
     title = f"PPO with and without reward scaling on {env_name(results, colors)}"
     return figures.learning(results, colors, title)
+
+
+@of_arms(IN_UNITS, beside=COLORS)
+def units(results: Results, colors: Colors) -> plots.Sheet:
+    """Every arm at the steps that all of them reached."""
+    curves = {arm: results.series(arm, "episode_return") for arm in colors}
+    end = min(curve.index.max() for curve in curves.values())
+    title = f"The same task with its rewards in other units: {env_name(results, colors)}"
+    note = f"{figures.seed_count(results, colors)} {figures.DOTS}"
+    figure, (ax,) = plots.sheet(title, note, (1, 1))
+    factors = {arm: 1 / results.config(arm)["reward_divisor"] for arm in colors}
+    ticks = sorted(set(factors.values()))
+    for arm, curve in curves.items():
+        scaled = results.config(arm)["reward_scaling"] != "none"
+        position = 1.6 * ticks.index(factors[arm]) + (0.25 if scaled else -0.35)
+        late = curve[(curve.index > 0.9 * end) & (curve.index <= end)]
+        plots.dots(ax, position, late.mean(), colors[arm])
+    for scaling, color in _pair("{}").items():
+        ax.plot([], "D", color=color, label=scaling)
+    ax.legend()
+    ax.set_xticks([1.6 * i for i in range(len(ticks))], [f"× {tick:,g}" for tick in ticks])
+    ax.set(xlabel="What the learner is paid", ylabel=f"Raw return, up to step {end:,}")
+    ax.grid(axis="x", visible=False)
+    return figure
 
 
 @of_arms(COLORS)
@@ -269,6 +305,7 @@ STUDY = Study(
     advice=ADVICE,
     figures={
         "learning": learning,
+        "units": units,
         "critic": critic,
         "variants": variants,
         "clipping": clipping,

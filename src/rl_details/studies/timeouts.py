@@ -79,6 +79,7 @@ ADVICE = Advice(
     "Timeouts",
     "Many episodes end at a limit that is not part of the task",
     "Bootstrap from the true last observation",
+    headlines=["Bootstrapping timeouts, limit 200", "Bootstrapping timeouts, limit 1000"],
 )
 
 USUAL = {"bootstrap": plots.RIGHT, "terminal": plots.FAULTY}

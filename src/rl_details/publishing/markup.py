@@ -1,0 +1,60 @@
+"""Markdown and Python as HTML that fits a narrow screen."""
+
+from html import escape
+from typing import Any
+
+import pygments
+from latex2mathml.converter import convert
+from markdown_it import MarkdownIt
+from markdown_it.rules_core import StateCore
+from markdown_it.token import Token
+from mdit_py_plugins.dollarmath import dollarmath_plugin
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+SENTENCE = 60  # characters: a table with a longer cell holds prose
+
+
+def highlighted(code: str, language: str = "python", _: str = "") -> str:
+    if language != "python":
+        return escape(code)
+    return pygments.highlight(code, PythonLexer(), HtmlFormatter(nowrap=True))
+
+
+def code_colors(style: str) -> str:
+    return "\n".join(HtmlFormatter(style=style).get_token_style_defs("code"))
+
+
+def _formula(latex: str, options: dict[str, Any]) -> str:
+    return convert(latex, display="block" if options["display_mode"] else "inline")
+
+
+def _label_cells(state: StateCore) -> None:
+    """Give each cell its column's name, so that a table of prose can be shown a row at a time."""
+    table, names, column = Token("", "", 0), list[str](), 0
+    for token, following in zip(state.tokens, state.tokens[1:], strict=False):
+        words = "".join(child.content for child in following.children or [])
+        if token.type == "table_open":
+            table, names = token, []
+        elif token.type == "tr_open":
+            column = 0
+        elif token.type == "th_open":
+            names.append(words)
+        elif token.type == "td_open":
+            token.attrSet("data-column", names[column])
+            column += 1
+            if len(words) > SENTENCE:
+                table.attrSet("class", "prose")
+
+
+def _open_table(_: Any, tokens: list[Token], i: int, *__: Any) -> str:
+    """On a narrow screen a table of numbers scrolls in its own box."""
+    return f'<div class=scroll><table class="{tokens[i].attrGet("class") or ""}">'
+
+
+# Raw HTML is off, so that markup in a parameter stays text.
+MARKDOWN = MarkdownIt("commonmark", {"html": False, "highlight": highlighted}).enable("table")
+MARKDOWN.use(dollarmath_plugin, renderer=_formula, allow_digits=False)
+MARKDOWN.core.ruler.push("label_cells", _label_cells)
+MARKDOWN.add_render_rule("table_open", _open_table)
+MARKDOWN.add_render_rule("table_close", lambda *_: "</table></div>")
