@@ -29,7 +29,7 @@ def _arm(**changes: Any) -> Arm:
 def _pong_arm(chunk_state: Any) -> Arm:
     """Tuned on trial seeds of the stored arm alone."""
     arm = _arm().but(
-        seeds=5, stage=1, env_id=PONG, total_steps=800_000, num_envs=16, lstm_size=64, epochs=6,
+        seeds=5, env_id=PONG, total_steps=800_000, num_envs=16, lstm_size=64, epochs=6,
         learning_rate=7e-3, entropy_coef=0.005, chunk_state=chunk_state,
     )  # fmt: skip
     quick, smoke = Size(2, {"stop_after": 102_400}), Size(2, {"total_steps": 256, "num_envs": 2})
