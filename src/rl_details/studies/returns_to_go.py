@@ -103,7 +103,11 @@ ADVICE = Advice(
     "Returns-to-go",
     "One reward is a large part of the return; above all, a reward for winning",
     "Count the current reward, in training and in acting",
-    headlines=["Aligned returns-to-go, FrozenLake", "Aligned returns-to-go, Walker2d"],
+    headlines=[
+        "Aligned returns-to-go, FrozenLake",
+        "Aligned returns-to-go, Walker2d",
+        "Aligned returns-to-go, 4-step chain",
+    ],
 )
 
 WALKER = RETURNS | {"no_return": plots.GREY}

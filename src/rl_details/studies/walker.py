@@ -8,7 +8,7 @@ from rl_details.learners import a2c, ppo
 
 BASE = ppo.Config(env_id="Walker2d-v4", total_steps=1_000_000)
 MARGIN = 200.0  # in return on 1000-step episodes: a third of the usual spread between seeds
-# One gradient step on each 512 samples. A2C's default of 80 learned less in trial runs.
+# One gradient step on each 512 samples.
 A2C = a2c.Config(
     env_id=BASE.env_id, total_steps=BASE.total_steps,
     rollout_steps=32, learning_rate=2e-3, normalize_advantages=True,
