@@ -54,7 +54,8 @@ class Advice:
     title: str
     when_it_matters: str
     what_to_do: str
-    # The labels of the comparisons that the overview draws. Its table quotes the first two.
+    # The labels of the comparisons that the overview draws, from where the detail matters most to
+    # the usual case. Its table quotes the first and the last.
     headlines: Sequence[str] = ()
 
 

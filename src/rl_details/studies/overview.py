@@ -102,7 +102,7 @@ def figure(everything: Everything) -> plots.Sheet:
         ax.axvline(0, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
         ax.set_yticks(range(len(shown)), [detail.label for _, detail, _ in shown])
         limits = ax.get_xlim()
-        ticks = [-1000, -100, -20, 0, 20, 100, 1000]
+        ticks = [-1000, -100, -20, 0, 20, 100, 1000, 10_000]
         ax.set_xticks(ticks, [f"{tick}%".replace("-", "−") for tick in ticks])
         ax.set(xlim=limits, ylim=(len(shown) - 0.5, -0.5))
         ax.minorticks_off()
@@ -121,7 +121,8 @@ def table(everything: Everything, folder: str = "") -> prose.Text:
         advice = _advice(study)
         link = f"[{advice.title}]({folder}{notebooks()[study].name})"
         worth = [_worth(detail, row) for name, detail, row in shown if name == study]
-        lines.append([link, advice.what_to_do, advice.when_it_matters, " ".join(worth[:2])])
+        del worth[1:-1]
+        lines.append([link, advice.what_to_do, advice.when_it_matters, " ".join(worth)])
     return prose.table(["Detail", "What to do", "When it matters", "What it is worth"], lines)
 
 

@@ -67,8 +67,8 @@ ADVICE = Advice(
     "Pass the state in when acting and at each chunk, and test that the first ratio is 1",
     headlines=[
         "Passing the LSTM its state at all",
-        "Stored LSTM state, chunks of 20",
         "Stored LSTM state, chunks of 2",
+        "Stored LSTM state, chunks of 20",
     ],
 )
 

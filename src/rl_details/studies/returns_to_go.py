@@ -105,8 +105,8 @@ ADVICE = Advice(
     "Count the current reward, in training and in acting",
     headlines=[
         "Aligned returns-to-go, FrozenLake",
-        "Aligned returns-to-go, Walker2d",
         "Aligned returns-to-go, 4-step chain",
+        "Aligned returns-to-go, Walker2d",
     ],
 )
 

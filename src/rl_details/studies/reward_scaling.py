@@ -91,6 +91,7 @@ RLPYT_CHANGES = {
     "rlpyt_rewards": "rlpyt's settings: scaled rewards alone",
     "rlpyt_observations": "rlpyt's settings: normalised observations alone",
 }
+UNIT_LABELS = {n: f"Scaling rewards that come × {1 / UNITS[n]:,g}" for n in EXTREMES}
 COMPARISONS = [
     Comparison(
         "per_step", "none", "score", walker.MARGIN, main=True, first_seed=FRESH,
@@ -119,9 +120,8 @@ COMPARISONS = [
         comparison
         for n in EXTREMES
         for comparison in _returns(
-            f"units_{n}_per_step", f"units_{n}_none",
-            f"Scaling rewards that come × {1 / UNITS[n]:g}",
-            unit="Walker2d return at 300k steps", main=True,
+            f"units_{n}_per_step", f"units_{n}_none", UNIT_LABELS[n],
+            unit="Walker2d return, early in training", main=True,
         )
     ),
     *_returns("per_step", "batch_past"),
@@ -144,13 +144,15 @@ COMPARISONS = [
 ]  # fmt: skip
 ADVICE = Advice(
     "Reward scaling",
-    "Above all with a value clip; without one, perhaps with a shared gradient clip",
+    "Rewards are very large or very small, or values are clipped, as CleanRL's are by default",
     "Divide by the running deviation of the past discounted sum",
     headlines=[
+        UNIT_LABELS["10000"],
+        UNIT_LABELS["0_0001"],
         "Scaling, under a value clip",
-        "Scaling rewards at every step",
-        RLPYT_CHANGES["rlpyt_rewards"],
         RLPYT_CHANGES["rlpyt_observations"],
+        RLPYT_CHANGES["rlpyt_rewards"],
+        "Scaling rewards at every step",
     ],
 )
 
@@ -196,7 +198,8 @@ def units(results: Results, colors: Colors) -> plots.Sheet:
     curves = {arm: results.series(arm, "episode_return") for arm in colors}
     end = min(curve.index.max() for curve in curves.values())
     title = f"The same task with its rewards in other units: {env_name(results, colors)}"
-    note = f"{figures.seed_count(results, colors)} {figures.DOTS}"
+    note = f"Every run is read up to step {end:,}. {figures.seed_count(results, colors)} "
+    note += figures.DOTS
     figure, (ax,) = plots.sheet(title, note, (1, 1))
     factors = {arm: 1 / results.config(arm)["reward_divisor"] for arm in colors}
     ticks = sorted(set(factors.values()))
@@ -209,7 +212,10 @@ def units(results: Results, colors: Colors) -> plots.Sheet:
         ax.plot([], "D", color=color, label=scaling)
     ax.legend()
     ax.set_xticks([1.6 * i for i in range(len(ticks))], [f"× {tick:,g}" for tick in ticks])
-    ax.set(xlabel="What the learner is paid", ylabel=f"Raw return, up to step {end:,}")
+    ax.set(
+        xlabel="The learner's rewards, relative to the task's own",
+        ylabel="Raw return in the last tenth",
+    )
     ax.grid(axis="x", visible=False)
     return figure
 
@@ -301,7 +307,7 @@ STUDY = Study(
     name="reward_scaling",
     arms=ARMS,
     comparisons=COMPARISONS,
-    quick_arms=list(COLORS),
+    quick_arms=[*COLORS, "units_10000_none", "units_10000_per_step"],
     advice=ADVICE,
     figures={
         "learning": learning,
