@@ -95,9 +95,9 @@ UNIT_LABELS = {n: f"Scaling rewards that come × {1 / UNITS[n]:,g}" for n in EXT
 COMPARISONS = [
     Comparison(
         "per_step", "none", "score", walker.MARGIN, main=True, first_seed=FRESH,
-        label="Scaling rewards at every step, on fresh seeds", unit="Walker2d return",
+        label="Scaling at the usual settings, on fresh seeds", unit="Walker2d return",
     ),
-    *_returns("per_step", "none", "Scaling rewards at every step"),
+    *_returns("per_step", "none", "Scaling at the usual settings"),
     *_others(
         "per_step", "none", ["episode_length"], main=True, first_seed=FRESH,
         label="Scaling and falls, on fresh seeds", unit="steps an episode",
@@ -152,7 +152,7 @@ ADVICE = Advice(
         "Scaling, under a value clip",
         RLPYT_CHANGES["rlpyt_observations"],
         RLPYT_CHANGES["rlpyt_rewards"],
-        "Scaling rewards at every step",
+        "Scaling at the usual settings",
     ],
 )
 
