@@ -10,8 +10,6 @@ from rl_details.core.checks import FloatArray
 from rl_details.envs.batched import SimulatedEnvs, Step
 from rl_details.envs.tasks import CARTPOLE_NO_VELOCITY, without_velocities
 
-IDS = ("CartPole-v1", CARTPOLE_NO_VELOCITY)
-
 
 class CartPoleEnvs(SimulatedEnvs):
     """The equations of Barto, Sutton and Anderson (1983), with Gymnasium's constants."""

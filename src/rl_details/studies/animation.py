@@ -10,6 +10,7 @@ from matplotlib.ticker import MultipleLocator
 from rl_details.envs.locomotion import LocomotionEnvs
 from rl_details.envs.registry import make_envs
 from rl_details.learners import ppo
+from rl_details.learners.base import Result
 from rl_details.present import gif, plots
 from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
@@ -17,10 +18,15 @@ from rl_details.runs.cache import Run
 STEPS, STRIDE = 500, 5  # four seconds of Walker2d, at 25 frames a second
 
 
+def median(runs: list[Run]) -> Result:
+    """The run with the middle score, of those that have one."""
+    ranked = sorted((run.result for run in runs if not run.result.diverged), key=lambda r: r.score)
+    return ranked[len(ranked) // 2]
+
+
 def record(runs: list[Run], path: Path) -> None:
     """Store both ends of every limb in each frame of one episode, played with mean actions."""
-    median = sorted((run.result for run in runs if not run.result.diverged), key=lambda r: r.score)
-    result = median[len(median) // 2]
+    result = median(runs)
     policy = ppo.snapshots(result)[-1]
     envs = make_envs(policy.env_id, [0])
     assert isinstance(envs, LocomotionEnvs)

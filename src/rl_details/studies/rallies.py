@@ -9,6 +9,7 @@ from rl_details.learners import recurrent_ppo
 from rl_details.present import gif, plots
 from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
+from rl_details.studies.animation import median
 
 PLAYED = 21
 # In the units of the RAM: where the paddles stand, and how far they reach beyond their own byte.
@@ -17,8 +18,7 @@ OPPONENT_X, PADDLE_X, REACH = 66, 190, (-2, 14)
 
 def record(config: recurrent_ppo.Config, runs: list[Run], path: Path) -> None:
     """Store the median seed's rally of median length, step by step."""
-    ranked = sorted((run.result for run in runs if not run.result.diverged), key=lambda r: r.score)
-    result = ranked[len(ranked) // 2]
+    result = median(runs)
     episodes = recurrent_ppo.final_episodes(config, result, list(range(PLAYED)))
     serve = sorted(range(PLAYED), key=lambda i: len(episodes[i].actions))[PLAYED // 2]
     with make_one(config.env_id) as env:  # played again, for where the hidden ball was
