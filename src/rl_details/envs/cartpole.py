@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from rl_details.core.checks import FloatArray
 from rl_details.envs.batched import SimulatedEnvs, Step
-from rl_details.envs.tasks import CARTPOLE_NO_VELOCITY, without_velocities
+from rl_details.envs.tasks import without_velocities
 
 
 class CartPoleEnvs(SimulatedEnvs):
