@@ -1,22 +1,63 @@
-"""The tables of the README and the docs that are written from `figures/data/`."""
+"""The tables of the README and the docs that are written from the studies and their data."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 
 import pandas as pd
 
 from rl_details.experiments.experiment import load_published
 from rl_details.present import prose
+from rl_details.runs import identity
 from rl_details.runs.paths import published_data
 from rl_details.studies import overview
 from rl_details.studies.catalog import STUDIES
 from rl_details.studies.overview import Everything
 
-GENERATED = re.compile(r"(?<=<!-- generated -->\n).*(?=<!-- end -->)", re.S)
+GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S)
 
 
 def advice(everything: Everything) -> prose.Text:
     return overview.table(everything, folder="notebooks/")
+
+
+def settings(_: Everything) -> prose.Text:
+    """A row for each learner, task and length of training, with what its arms have in common."""
+    groups = defaultdict(list)
+    for name, study in STUDIES.items():
+        for arm in study.arms.values():
+            groups[name, type(arm.config), arm.config.env_id, arm.config.total_steps].append(arm)
+    rows = []
+    for (name, kind, task, steps), arms in groups.items():
+        first, *others = (identity.describe(arm.config) for arm in arms)
+        usual = identity.describe(kind(env_id=task, total_steps=steps))
+        shared = [
+            f"`{field}={value}`"
+            for field, value in first.items()
+            if value != usual[field] and all(other[field] == value for other in others)
+        ]
+        rows.append([f"`{name}`", f"`{first['learner']}`", task, f"{steps:,}", ", ".join(shared)])
+    return prose.table(["Study", "Learner", "Task", "Steps", "Not the default, in every arm"], rows)
+
+
+def plan(_: Everything) -> prose.Text:
+    """Every main comparison, whether or not it has been run."""
+    rows = []
+    for study in STUDIES.values():
+        for main in [comparison for comparison in study.comparisons if comparison.main]:
+            arms = [study.arms[main.arm], study.arms[main.baseline]]
+            seeds = [[s for s in arm.seed_range() if s >= main.first_seed] for arm in arms]
+            spans = " against ".join(dict.fromkeys(f"{own[0]} to {own[-1]}" for own in seeds))
+            names = f"`{main.arm}` − `{main.baseline}`"
+            margin = f"{main.margin:g}".replace("inf", "a tenth")
+            rows.append([main.label, names, prose.metric_name(main.metric), spans, margin])
+        if study.factors:
+            seeds_in_all = [seed for arm in study.arms.values() for seed in arm.seed_range()]
+            label = f"Each of the {len(study.factors)} factors of `{study.name}`"
+            spans = f"{min(seeds_in_all)} to {max(seeds_in_all)}, in {len(study.arms)} cells"
+            rows.append([label, "its first level − its second", "score", spans, "a tenth"])
+    return prose.table(["Question", "Difference", "Metric", "Seeds", "Margin, at most"], rows)
 
 
 def costs(_: Everything) -> prose.Text:
@@ -42,12 +83,22 @@ def scoreboard(_: Everything) -> prose.Text:
     for row in board.itertuples():
         faults = ", ".join(f"`{fault}`" for fault in row.faults.split())
         verdict = f"{row.verdict}: {faults}" if faults else row.verdict
-        rows.append([f"{row.library} {row.version}", row.subject, f"`{row.check}`", verdict])
-    return prose.table(["Library", "Code", "Check", "Verdict"], rows)
+        inputs = f"{int(row.inputs):,}" + " steps" * (row.check == "probe")
+        library = f"{row.library} {row.version}"
+        rows.append([library, row.subject, f"`{row.check}`", inputs, verdict])
+    return prose.table(["Library", "Code", "Check", "Inputs", "Verdict"], rows)
 
 
-BLOCKS: dict[str, Callable[[Everything], str]] = {
-    "README.md": advice,
-    "docs/method.md": costs,
-    "docs/audit.md": scoreboard,
+TABLES: dict[str, Callable[[Everything], str]] = {
+    table.__name__: table for table in [advice, settings, plan, costs, scoreboard]
 }
+
+
+def paths(root: Path) -> list[Path]:
+    return [root / "README.md", *sorted((root / "docs").glob("*.md"))]
+
+
+def refreshed(page: Path, everything: Everything) -> str:
+    """A page's text, with each table written anew under its ``<!-- generated: name -->``."""
+    text = page.read_text(encoding="utf-8")
+    return GENERATED.sub(lambda match: f"{match[1]}{TABLES[match[2]](everything)}\n", text)

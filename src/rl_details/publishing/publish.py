@@ -108,8 +108,7 @@ def publish(names: Iterable[str], runs: str | None) -> None:
         print(f"{name}: {', '.join(merged) or 'no new seeds are finished'}")
     draw_figures(published_data().parent)
     everything = overview.gather()
-    for name, block in pages.BLOCKS.items():
-        before, after = pages.GENERATED.split((root / name).read_text(encoding="utf-8"))
-        (root / name).write_text(f"{before}{block(everything)}\n{after}", encoding="utf-8")
+    for page in pages.paths(root):
+        page.write_text(pages.refreshed(page, everything), encoding="utf-8")
     for path in notebooks().values():
         store_outputs(path)
