@@ -7,7 +7,7 @@ import scipy.stats
 
 from rl_details.present.plots import Sheet
 from rl_details.results.comparisons import compare_arms
-from rl_details.studies import Results, overview, reward_scaling, timeouts
+from rl_details.studies import Results, overview, returns_to_go, reward_scaling, timeouts
 
 
 def results(study, metric="score", shares=(), **arms):
@@ -37,6 +37,20 @@ def test_the_sweep_puts_each_gain_at_its_share_of_timeouts():
     made = results(timeouts, "eval_1000", shares, bootstrap_100=[5, 9], terminal_100=[1, 3])
     (label,) = timeouts.sweep(made).axes[0].texts
     assert (label.get_text(), label.xy) == ("limit 100", pytest.approx((0.8, 5)))
+
+
+def test_the_cost_of_the_shift_is_bounded_as_a_share_of_the_mean_target():
+    aligned, shifted = [100, 110, 120], [100, 130, 160]
+    made = results(returns_to_go, aligned=aligned, shifted=shifted)
+    made.tables["targets"] = pd.DataFrame({"arm": "aligned", "seed": 0, "target": [100, 300]})
+    _, high = scipy.stats.ttest_ind(shifted, aligned, equal_var=False).confidence_interval()
+    assert returns_to_go.costs(made).endswith(f", {high:.1f}] | 10.0% | {high / 2:.1f}% |")
+
+
+def test_a_timeout_surprises_whether_the_lost_future_was_good_or_bad():
+    runs = {"arm": "a", "seed": [0, 0, 1, 1], "step": [1, 2, 1, 2]}
+    curves = pd.DataFrame(runs | {"timeout_advantage": [0, -70, 0, 30]})
+    assert timeouts.timeout_surprise(Results({}, {"curves": curves})).tolist() == [70, 30]
 
 
 def test_baselines_alone_make_no_figure_of_a_side_experiment():

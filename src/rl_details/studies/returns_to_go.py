@@ -115,11 +115,40 @@ LAKE_COLORS = {f"lake_{name}": color for name, color in RETURNS.items()}
 CHAIN_COLORS = {f"chain_{name}{suffix}": c for suffix in CHAINS for name, c in RETURNS.items()}
 
 
+def _lower_half(targets: pd.DataFrame) -> pd.DataFrame:
+    return targets[targets.target <= targets.groupby(RUN).target.transform("median")]
+
+
 def low_miss(results: Results) -> pd.Series:
     """The mean miss on the lower half of the targets, as the rest lie beyond the model's reach."""
-    rows = results.tables["targets"]
-    lower = rows[rows.target <= rows.groupby(RUN).target.transform("median")]
-    return lower.groupby(RUN).miss.mean()
+    return _lower_half(results.tables["targets"]).groupby(RUN).miss.mean()
+
+
+def costs(results: Results) -> prose.Text:
+    """What the shift adds to the miss on each task, and the most that its interval allows."""
+    lines = []
+    for prefix, metric, first_seed in [
+        ("lake_", "score", 0),
+        ("chain_", "score", 0),
+        ("", "score", 0),
+        ("", "low_miss", FRESH),
+    ]:
+        row = results.comparison(f"{prefix}aligned", f"{prefix}shifted", metric, first_seed)
+        if row is None or np.isnan(row.low):
+            continue
+        targets = results.tables["targets"].query("arm == @row.arm")
+        task = {"lake_": "The lake", "chain_": "The chain"}.get(prefix)
+        task = task or prose.task(results, [row.arm])
+        if metric == "low_miss":
+            targets, task = _lower_half(targets), f"{task}, lower targets, on fresh seeds"
+        cost = pd.Series({"difference": -row.difference, "low": -row.high, "high": -row.low})
+        size = targets.target.abs().mean() or np.nan
+        shares = [f"{prose.number(100 * value / size)}%" for value in (cost.difference, cost.high)]
+        lines.append([task, prose.seed_counts(row), prose.gap(cost), *shares])
+    if not lines:
+        return prose.Text("*These runs hold no pair of arms with an interval.*")
+    header = ["Task", "Seeds", "The shift adds to the miss [95%]", "As a share of the mean target"]
+    return prose.table([*header, "Ruled out: more than"], lines)
 
 
 def achieved(results: Results, arm: str) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from rl_details.experiments.study import Advice, Arm, Study
 from rl_details.learners import ppo
 from rl_details.present import figures, plots
 from rl_details.present.figures import Colors, env_name, of_arms
-from rl_details.results import Results
+from rl_details.results import Results, metrics
 from rl_details.results.comparisons import Comparison
 from rl_details.results.store import Series
 from rl_details.studies import walker
@@ -60,6 +60,10 @@ COMPARISONS = [
     _pair("_200", "eval_200", 200),
     _pair("_200", "score", 200),
     _pair("_200", "curve_mean", 200),
+    _pair(
+        "_200", "timeout_surprise", 1000, "Bootstrapping and the critic's error, limit 200",
+        unit="advantage at a timeout", higher_is_better=False,
+    ),
     _pair("_100", "eval_1000", 1000, "Bootstrapping timeouts, limit 100", unit=LONG),
     _pair("_100", "eval_100", 100),
     _pair("_100", "curve_mean", 100),
@@ -90,6 +94,11 @@ SWEEP = {
 TIME_AWARE = SHORT | {"time_aware_200": plots.GREEN}
 CHEETAH = {"bootstrap_cheetah": plots.RIGHT, "terminal_cheetah": plots.FAULTY}
 CRITIC = ["timeout_share", "timeout_advantage", "explained_variance"]
+
+
+def timeout_surprise(results: Results) -> pd.Series:
+    """How far the late timeouts' mean advantage is from zero, where a right critic has it."""
+    return metrics.late_mean(results, "timeout_advantage").abs()
 
 
 def constant_reward_value(gamma: float, lam: float, limit: int, bootstrap: bool) -> float:
@@ -188,6 +197,7 @@ STUDY = Study(
     arms=ARMS,
     comparisons=COMPARISONS,
     advice=ADVICE,
+    metrics={"timeout_surprise": timeout_surprise},
     telling=[Series("timeout_advantage"), Series("explained_variance")],
     quick_arms=list(SHORT),
     figures={
