@@ -166,9 +166,10 @@ def _pair(name: str) -> dict[str, str]:
 
 
 CLIPPING = {"Clipped together": _pair("{}"), "Clipped apart": _pair("{}_apart")}
+VALUE_CLIP = _pair("{}_value_clip")
 CAUSES = {
     "Without a value clip": _pair("{}") | {"constant": plots.GREY},
-    "With a value clip": _pair("{}_value_clip"),
+    "With a value clip": VALUE_CLIP,
 }
 PULL_REQUEST = {
     "rlpyt_before": plots.FAULTY,
@@ -251,7 +252,7 @@ def clipping(results: Results, colors: Colors) -> plots.Sheet:
 @of_arms(SUSPECTS, beside=COLORS)
 def causes(results: Results, colors: Colors) -> plots.Sheet:
     task = env_name(results, colors)
-    title = f"Reward scaling beside a fixed divisor, and under a value clip: {task}"
+    title = f"Reward scaling without and with a value clip: {task}"
     return figures.side_by_side(results, CAUSES, title, one_scale=True)
 
 
@@ -270,6 +271,19 @@ def elsewhere(results: Results, colors: Colors) -> plots.Sheet:
             groups[f"{learner} on {env_name(results, held)}"] = held
     title = "Reward scaling with another learner, or on other tasks"
     return figures.side_by_side(results, groups, title, one_scale=False)
+
+
+def on_fresh_seeds(results: Results) -> prose.Text:
+    """The main comparisons, if these runs reach the seeds that they use."""
+    if results.comparison("per_step", "none", "score", FRESH) is None:
+        return prose.Text("")
+    return prose.paragraphs(
+        f"The first {FRESH} seeds had been looked at, and suggested that scaled agents score more "
+        "and fall less. So the main comparisons leave those seeds out:",
+        prose.finding(results, "per_step", "none", "score", FRESH),
+        prose.finding(results, "per_step", "none", "episode_length", FRESH),
+        "From all of the seeds:",
+    )
 
 
 def interaction(results: Results) -> prose.Text:
