@@ -15,13 +15,13 @@ from rl_details.publishing import kernel
 from rl_details.publishing.reproduce import reproduce
 from rl_details.runs.paths import PACKAGE, checkout
 from rl_details.studies import Results
-from rl_details.studies.catalog import STUDIES, notebooks, presented
+from rl_details.studies.catalog import STUDIES, notebooks
 
 
 def test_every_notebook_trains_at_the_smoke_profile(tmp_path):
     out = tmp_path / "my {results}"
     page = reproduce(profile="smoke", out=str(out), workers="1").read_text()
-    for name in presented():
+    for name in STUDIES:
         study, results = STUDIES[name], Results.load(out / "data" / name)
         assert results.arms == list(study.arms)
         assert len(results.comparisons) == sum(not c.first_seed for c in study.comparisons)

@@ -150,14 +150,15 @@ def test_the_study_keeps_its_committed_cells_and_stores_its_effects(tmp_path):
         "arms": dict.fromkeys(ppo_details.ARMS),
     }
     results = Results(manifest, {"summary": pd.DataFrame(rows)})
-    analysed(ppo_details.STUDY, results).save(tmp_path)
+    study = replace(ppo_details.STUDY, metrics={})  # these runs have no curves
+    analysed(study, results).save(tmp_path)
     stored = Results.load(tmp_path).tables["effects"].set_index("factor")
     assert stored.difference.to_dict() == dict.fromkeys(ppo_details.FACTORS, 0) | {
         "activation": 400
     }
     assert set(stored.margin) == {200}
     assert stored.verdict.value_counts().to_dict() == {"equivalent": 7, "better": 1}
-    partly = analysed(ppo_details.STUDY, results.only(["cell_00"])).tables["effects"]
+    partly = analysed(study, results.only(["cell_00"])).tables["effects"]
     assert partly.difference.isna().all()
     assert "none for cell_01" in partly.note[0]
 

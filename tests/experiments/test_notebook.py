@@ -8,7 +8,7 @@ import pytest
 from rl_details.experiments import experiment
 from rl_details.runs.paths import published_data
 from rl_details.studies import overview
-from rl_details.studies.catalog import STUDIES, notebooks, presented
+from rl_details.studies.catalog import STUDIES, notebooks
 
 OWN = nbformat.read(notebooks()["reward_scaling"], as_version=4).cells[1].source
 BARE = OWN.partition("\n")[2]
@@ -78,7 +78,7 @@ def test_deleting_a_line_brings_back_the_published_runs():
     assert planned(OWN + "\ngamma = 0.9", PLAN, OWN).profile == "published"
 
 
-@pytest.mark.parametrize("name", presented())
+@pytest.mark.parametrize("name", STUDIES)
 def test_every_suggestion_makes_a_plan_that_can_train(name):
     cells = nbformat.read(notebooks()[name], as_version=4).cells
     offered = re.findall(r"^(\w+) = None .*such as (\S+)", cells[1].source, re.M)

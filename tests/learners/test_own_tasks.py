@@ -12,8 +12,8 @@ from rl_details.experiments import experiment
 from rl_details.learners import decision_transformer as dt
 from rl_details.learners import ppo
 from rl_details.present import prose
-from rl_details.studies import off_policy, returns_to_go
-from rl_details.studies.catalog import STUDIES, presented
+from rl_details.studies import off_policy, ppo_details, returns_to_go
+from rl_details.studies.catalog import STUDIES
 
 SMALL = ppo.Config(env_id="Own-v0", total_steps=256, rollout_steps=32, minibatches=2, epochs=1)
 
@@ -78,7 +78,7 @@ def test_a_nan_in_evaluation_marks_the_run_and_keeps_the_rest(what, register):
     assert result.curve.loss.notna().all()
 
 
-@pytest.mark.parametrize("name", presented())
+@pytest.mark.parametrize("name", STUDIES)
 def test_a_study_whose_every_seed_diverges_says_so_and_stores_its_runs(name, tmp_path):
     study = STUDIES[name]
     arms = [arm for arm in study.quick_arms if "chain" in arm] or study.quick_arms
@@ -90,9 +90,16 @@ def test_a_study_whose_every_seed_diverges_says_so_and_stores_its_runs(name, tmp
     assert f"{len(results.summary)} of {len(results.summary)} runs diverged" in prose.provenance(
         results
     )
-    assert "no interval" in prose.findings(results, results.comparisons.iloc[0, :3].tolist())
+    if study.factors:
+        assert "every cell needs a score" in ppo_details.effects_table(results)
+    else:
+        assert "no interval" in prose.findings(results, results.comparisons.iloc[0, :3].tolist())
     assert "none" in prose.arms_table(results)
-    tables = {"off_policy": off_policy.estimates_table, "returns_to_go": returns_to_go.obedience}
+    tables = {
+        "off_policy": off_policy.estimates_table,
+        "returns_to_go": returns_to_go.obedience,
+        "ppo_details": ppo_details.interactions_table,
+    }
     assert "|" in tables.get(name, prose.comparisons_table)(results)
     assert (tmp_path / "data" / name / "curves.csv").exists()
 

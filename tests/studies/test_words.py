@@ -17,6 +17,7 @@ OWN = {
     "returns_to_go": 'env_id = "Acrobot-v1"; time_limit = 9; dataset = "random"; arms = "aligned"',
     "recurrent_state": 'env_id = "Acrobot-v1"; time_limit = 20; arms = "stored_2,zeroed_2"',
     "off_policy": 'env_id = "Acrobot-v1"; time_limit = 20; arms = "wis"',
+    "ppo_details": 'env_id = "Pendulum-v1"; time_limit = 20',
 }
 
 
@@ -45,14 +46,15 @@ def test_what_follows_the_users_runs_is_about_them(name):
             run = eval if isinstance(last, ast.Expr) else exec
             page.append(words(run(ast.unparse(last), names)))
     text = "\n".join(page)
-    assert "Acrobot-v1" in text
+    assert names["env_id"] in text
     for word in ["Walker2d", "walker", "CartPole", "HalfCheetah", "published runs", ".gif"]:
         assert word not in text
 
 
-FIXED = ["first_log_ratio", "both_ways", "ridge_policy("]  # examples that no parameter changes
+# Examples that no parameter changes.
+FIXED = ["first_log_ratio", "both_ways", "ridge_policy(", "libraries("]
 # Paragraphs that say which runs or which fixed example they are about.
-ASIDES = ("**Limits.**", "**Things to try.**", "Before the first gradient step")
+ASIDES = ("**Limits.**", "**Things to try.**", "**Published scores", "Before the first gradient")
 
 
 def test_a_section_without_its_arms_is_one_line_whose_advice_works():

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
+import pandas as pd
 import pydantic
 
 from rl_details.experiments import notebook, parameters
@@ -66,23 +67,26 @@ class Experiment:
         """Load or train. With ``out``, the tables and figures are also written there."""
         with notebook.brief_errors():
             results = self._published() if self.profile == "published" else self._trained()
-            if out := checked_out(self.out):
+            if results.arms and (out := checked_out(self.out)):
                 results.save(out / "data" / self.study.name)
                 save_figures(self.study, results, out)
         return results
 
     def _published(self) -> Results:
-        stored = load_published(self.study)
-        if not stored or not set(stored.arms) & set(self.arms):
+        if not (stored := load_published(self.study)):  # a plan is committed before its runs
+            return Results({"profile": "published", "arms": {}}, {"summary": pd.DataFrame()})
+        if not set(stored.arms) & set(self.arms):
             raise ValueError(
                 f"No runs of {', '.join(self.arms)} are published. Train them with the "
                 "profile 'quick' or 'full'."
             )
+        chosen = stored.only(list(self.arms))
         if self.margin is not None:
-            manifest = stored.manifest | {"changes": {"margin": self.margin}}
-            chosen = replace(stored, manifest=manifest).only(list(self.arms))
+            changes = {"changes": {"margin": self.margin}}
+            chosen = replace(chosen, manifest=chosen.manifest | changes)
+        if self.margin is not None or self.study.factors:  # an effect depends on every arm
             return analysed(self.study, chosen, self.margin)
-        return stored.only(list(self.arms))
+        return chosen
 
     def _trained(self) -> Results:
         requests = self.requests()

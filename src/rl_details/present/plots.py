@@ -127,6 +127,20 @@ def dots(ax: Axes, position: float, scores: pd.Series, color: str) -> None:
         ax.plot(beside, values.mean(), "D", color=color, markersize=5)
 
 
+def verdict_bar(ax: Axes, y: float, row: pd.Series, scale: float = 1.0) -> str:
+    """A judged difference times ``scale``, with its interval and margin. Returns its colour.
+
+    An exploratory one is hollow.
+    """
+    color = {"better": RIGHT, "worse": FAULTY}.get(row.verdict, GREY)
+    margin = row.margin * scale
+    ax.fill_betweenx([y - 0.5, y + 0.5], -margin, margin, color=GREEN, alpha=0.15, linewidth=0)
+    ax.plot([row.low * scale, row.high * scale], [y, y], color=color)
+    face = "white" if row.get("kind") == "exploratory" else color
+    ax.plot(row.difference * scale, y, "o", color=color, markerfacecolor=face, markersize=6)
+    return color
+
+
 def step_axis(ax: Axes, label: str) -> None:
     ax.set_xlabel(label)
     ax.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -13,7 +13,7 @@ import pandas as pd
 
 from rl_details import stats
 from rl_details.results import Results
-from rl_details.results.agreement import INSIDE, agreement
+from rl_details.results.agreement import INSIDE, Agreement, agreement
 from rl_details.results.comparisons import INTERIM
 
 METRICS = {
@@ -23,6 +23,7 @@ METRICS = {
     "reward_per_step": "reward per step",
     "last_third": "return in the last third",
     "low_miss": "miss of the lower targets",
+    "timeout_surprise": "size of the advantage at a timeout",
 }
 
 
@@ -261,8 +262,14 @@ PROFILES = {
 TOO_FEW = " They are too few and too short to settle a close question."
 
 
+def diverged(summary: pd.DataFrame) -> str:
+    return f"{int(summary.diverged.sum())} of {len(summary)} runs diverged."
+
+
 def provenance(results: Results) -> Text:
     """What these runs are, how many failed, and whether they agree with the published ones."""
+    if not results.arms:
+        return Text("No runs of this study are published yet.")
     profile, summary = results.manifest["profile"], results.summary
     what = PROFILES[profile]
     if changes := results.manifest["changes"]:
@@ -270,21 +277,21 @@ def provenance(results: Results) -> Text:
         what += f" Your parameters: {listed}."
     elif profile == "quick":
         what += TOO_FEW
-    counts = f"{int(summary.diverged.sum())} of {len(summary)} runs diverged."
+    counts = diverged(summary)
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
         counts += f" {unscored} more have no score, because no episode ended in their last tenth."
     if summary.groupby("arm").size().max() == 1:
         counts += " With a single seed, no interval is possible."
     repeated = results.published.arms if results.published else []
-    return paragraphs(
-        f"{what} {counts}", "\n".join(f"- {_agreement(results, a)}" for a in repeated)
-    )
+    found = {arm: agreement(results, arm) for arm in repeated}
+    lines = [_likeness(arm, own) for arm, own in found.items() if not own.identical]
+    if same := [f"`{arm}`" for arm, own in found.items() if own.identical]:
+        names = f"{', '.join(same)} **{'agrees' if len(same) == 1 else 'agree'}**"
+        lines.insert(0, f"{names} with the published runs of the same seeds, digit for digit.")
+    return paragraphs(f"{what} {counts}", "\n".join(f"- {line}" for line in lines))
 
 
-def _agreement(results: Results, arm: str) -> str:
-    found = agreement(results, arm)
-    if found.identical:
-        return f"`{arm}` **agrees** with the published runs of the same seeds, digit for digit."
+def _likeness(arm: str, found: Agreement) -> str:
     if np.isnan(found.inside):
         return f"`{arm}` has no point to compare with the published runs."
     line = (

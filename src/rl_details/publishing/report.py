@@ -20,6 +20,7 @@ TOPICS = {
     "returns_to_go": "Returns-to-go",
     "off_policy": "Off-policy",
     "audit_your_code": "Audit",
+    "ppo_details": "PPO's details",
     "ppo_in_one_page": "PPO in one page",
 }
 # A click checks the box, and the style sheet then fills the screen with the image.

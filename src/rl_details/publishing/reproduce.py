@@ -14,7 +14,7 @@ from rl_details.experiments.study import PROFILES
 from rl_details.publishing import kernel, report
 from rl_details.runs import progress
 from rl_details.runs.paths import cache_folder
-from rl_details.studies.catalog import STUDIES, notebooks, presented
+from rl_details.studies.catalog import STUDIES, notebooks
 
 
 def reproduce(
@@ -73,8 +73,8 @@ def _jobs(
 ) -> dict[str, dict[str, Any]]:
     """The parameters of each notebook that is to run."""
     names = [parameters.known("study", study, notebooks())] if study else list(notebooks())
-    if settings and study not in presented():
-        raise ValueError(f"SET needs a STUDY, one of: {', '.join(presented())}")
+    if settings and study not in STUDIES:
+        raise ValueError(f"SET needs a STUDY, one of: {', '.join(STUDIES)}")
     for name in settings.keys() & {"arms", *shared}:
         raise ValueError(f"Give {name} as {name.upper()}= (or --{name}), not in SET")
     if not arms:

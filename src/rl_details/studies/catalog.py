@@ -19,8 +19,3 @@ STUDIES = {module.STUDY.name: module.STUDY for module in MODULES}
 def notebooks() -> dict[str, Path]:
     """By name without the number, in reading order."""
     return {path.stem[3:]: path for path in sorted(paths.notebooks().glob("[0-9][0-9]_*.ipynb"))}
-
-
-def presented() -> list[str]:
-    """The studies that have a notebook. A plan is committed, and queued, before it has one."""
-    return [name for name in STUDIES if name in notebooks()]

@@ -13,20 +13,21 @@ from rl_details.experiments.study import Advice
 from rl_details.present import plots, prose
 from rl_details.results import Results
 from rl_details.results.comparisons import Comparison
-from rl_details.studies.catalog import STUDIES, notebooks, presented
+from rl_details.studies.catalog import STUDIES, notebooks
 
 PARAMETERS = ("profile", "workers", "scheduler", "runs", "out")
 Everything = Mapping[str, Results]
 
 
 def gather(**given: Any) -> dict[str, Results]:
-    """Every study's results under one profile. With ``out``, the figure is saved there."""
+    """The results of each study that has advice. With ``out``, the figure is saved there."""
     for name in given:
         parameters.known("parameter", name, PARAMETERS)
     out = experiment.checked_out(given.pop("out", None))
     chosen = {
-        name: experiment.choose(replace(STUDIES[name], simulated_tables={}), **given)
-        for name in presented()
+        name: experiment.choose(replace(study, simulated_tables={}), **given)
+        for name, study in STUDIES.items()
+        if study.advice
     }
     everything = {name: one.results() for name, one in chosen.items()}
     if out:
@@ -65,8 +66,7 @@ def _advice(study: str) -> Advice:
 def provenance(everything: Everything) -> prose.Text:
     """What all these runs are, in a line. Each study's own page says more."""
     (profile,) = {results.manifest["profile"] for results in everything.values()}
-    diverged = pd.concat(results.summary.diverged for results in everything.values())
-    counts = f"{int(diverged.sum())} of {len(diverged)} runs diverged."
+    counts = prose.diverged(pd.concat(results.summary for results in everything.values()))
     return prose.Text(f"{prose.PROFILES[profile]}{prose.TOO_FEW * (profile == 'quick')} {counts}")
 
 
@@ -84,17 +84,8 @@ def figure(everything: Everything) -> plots.Sheet:
         for y, (study, detail, row) in enumerate(shown):
             if list(everything).index(study) % 2:
                 ax.axhspan(y - 0.5, y + 0.5, color="#F3F3F3", linewidth=0, zorder=0)
-            percent = (100 if detail.higher_is_better else -100) / (
-                abs(row.baseline_mean) or np.nan
-            )
-            color = {"better": plots.RIGHT, "worse": plots.FAULTY}.get(row.verdict, plots.GREY)
-            margin = row.margin * percent
-            ax.fill_betweenx(
-                [y - 0.5, y + 0.5], -margin, margin, color=plots.GREEN, alpha=0.15, lw=0
-            )
-            ax.plot([row.low * percent, row.high * percent], [y, y], color=color)
-            face = color if row.kind == "main" else "white"
-            ax.plot(row.difference * percent, y, "o", color=color, mfc=face, ms=6)
+            sign = 1 if detail.higher_is_better else -1
+            color = plots.verdict_bar(ax, y, row, 100 * sign / (abs(row.baseline_mean) or np.nan))
             verdict = row.verdict if np.isfinite(row.low) else "no interval"
             star = "*" if prose.verdict(row) != row.verdict else ""
             text = f"{verdict}{star}, {prose.seed_counts(row, 'seeds')}"

@@ -3,9 +3,16 @@
 from dataclasses import replace
 from typing import Any
 
-from rl_details.experiments.study import Study
-from rl_details.results import effects
-from rl_details.studies import walker
+import numpy as np
+import pandas as pd
+
+from rl_details.experiments.experiment import load_published
+from rl_details.experiments.study import Size, Study
+from rl_details.present import figures, plots, prose
+from rl_details.results import Results, metrics
+from rl_details.results.effects import cells, design, effect_tables
+from rl_details.results.store import Series
+from rl_details.studies import reward_scaling, walker
 
 # Rewards and observations are always normalised: a value clip without scaling fails so badly that
 # it would swamp every average.
@@ -20,10 +27,145 @@ FACTORS: dict[str, tuple[Any, Any]] = {
     "initial_std": (1.0, 0.5),
 }
 SEEDS, FIRST_SEED = 12, 200  # of each cell. No seed is in two cells, or in another study.
+QUICK = Size(3, {"stop_after": 8192})  # too soon for return to show an effect, but not for KL
 ARMS = {
-    cell: replace(walker.arm(SEEDS, **levels), first_seed=FIRST_SEED + i * SEEDS, stage=5)
-    for i, (cell, levels) in enumerate(effects.cells(FACTORS).items())
+    cell: replace(walker.arm(SEEDS, stage=5, **own), first_seed=FIRST_SEED + i * SEEDS, quick=QUICK)
+    for i, (cell, own) in enumerate(cells(FACTORS).items())
 }
+CELLS = dict.fromkeys(ARMS, plots.RIGHT)
+
+# What other libraries report for PPO on Walker2d after 1M steps: task, mean, seeds, and of what.
+LIBRARIES = {
+    "[CleanRL](https://docs.cleanrl.dev/rl-algorithms/ppo/#ppo_continuous_actionpy)": [
+        "Walker2d-v4", 2288, 3, "training episodes",
+    ],
+    "[RL Baselines3 Zoo](https://github.com/DLR-RM/rl-baselines3-zoo/blob/master/benchmark.md)": [
+        "Walker2d-v3", 3479, 1, "a tuned agent's mean actions, after training",
+    ],
+    "[Tianshou](https://github.com/thu-ml/tianshou/blob/f2402056/examples/mujoco/README.md)": [
+        "Walker2d-v3", 3589, 10, "test episodes, at the best point of the mean curve",
+    ],
+}  # fmt: skip
+
+
+def log_kl(results: Results) -> pd.Series:
+    """How far an update moves the policy, over a run: in logarithms, as it varies by factors."""
+    curves = results.curves
+    logs = np.log(curves.approx_kl.where(curves.approx_kl > 0))
+    return curves.assign(logs=logs).groupby(metrics.RUN).logs.mean()
+
+
+def kl_ratios(results: Results) -> pd.DataFrame:
+    """Each factor's KL at its first level, over that at its second, as ``difference``."""
+    rows = effect_tables(results.summary, FACTORS, metric="log_kl")["effects"]
+    ends = ["difference", "low", "high"]
+    rows[ends] = np.exp(rows[ends].astype(float))
+    return rows
+
+
+def lacking(results: Results) -> prose.Text:
+    """Why no effect can be given, or nothing if every cell is here."""
+    if (held := len(set(CELLS) & set(results.arms))) == len(CELLS):
+        return prose.Text("")
+    return prose.Text(
+        f"*An effect needs all {len(CELLS)} cells, and {held or 'none'} of them "
+        f"{'is' if held < 2 else 'are'} here. To train them, set `arms = None` and "
+        '`profile = "quick"` or `"full"`.*'
+    )
+
+
+def effects(results: Results) -> plots.Sheet | prose.Text:
+    if why := lacking(results):
+        return why
+    rows, ratios = results.tables["effects"], kl_ratios(results)
+    title = f"What eight of PPO's details do on {figures.env_name(results, CELLS)}"
+    note = (
+        f"{rows.runs.iloc[0]} runs of {results.summary.steps.max():,} steps; each effect sets half "
+        "of them against the other half. Bars: 95% intervals. Left: blue favours the first level, "
+        "orange the second, grey neither; green is the margin. Right: exploratory, and not judged."
+    )
+    with plots.style():
+        figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, sharey=True)
+        for y in range(len(rows)):
+            plots.verdict_bar(left, y, rows.iloc[y])
+        right.hlines(range(len(rows)), ratios.low, ratios.high, color=plots.INK)
+        right.plot(ratios.difference, range(len(rows)), "o", color=plots.INK, mfc="white")
+        for ax, nothing in [(left, 0), (right, 1)]:
+            ax.axvline(nothing, color=plots.INK, linewidth=0.8, linestyle="--", zorder=1)
+        left.set_yticks(range(len(rows)), [f"{n}: {a} or {b}" for n, (a, b) in FACTORS.items()])
+        left.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Score: first level minus second")
+        left.set_title("On the return in the last tenth")
+        right.set_title("On how far an update moves the policy")
+        right.set_xlabel("KL divergence: first level over second")
+        right.xaxis.set_major_formatter("× {x:g}")
+    return figure
+
+
+def every_run(results: Results) -> plots.Sheet | prose.Text:
+    """Each cell's scores, over a chart of its settings."""
+    if why := lacking(results):
+        return why
+    title = f"Every run of the factorial on {figures.env_name(results, CELLS)}"
+    note = f"{figures.seed_count(results, CELLS)} {figures.DOTS} Squares: what is not the default."
+    with plots.style():
+        figure, (scores, chart) = plots.sheet(
+            title, note, (2, 1), height=2.7, sharex=True, height_ratios=[1.7, 1]
+        )
+        figures.scores_panel(scores, results, CELLS, figures.SCORE)
+        chart.plot(*np.nonzero(design(FACTORS).to_numpy()), "s", color=plots.INK)
+        chart.set_yticks(range(len(FACTORS)), [f"{n} = {own[1]}" for n, own in FACTORS.items()])
+        chart.set_xticks(range(len(CELLS)), [cell.removeprefix("cell_") for cell in CELLS])
+        chart.set(ylim=(len(FACTORS) - 0.5, -0.5), xlabel="Cell")
+    return figure
+
+
+def effects_table(results: Results) -> prose.Text:
+    rows, lines = results.tables["effects"], []
+    for (_, row), ratio in zip(rows.iterrows(), kl_ratios(results).itertuples(), strict=True):
+        kl = f"× {ratio.difference:.2f} [{ratio.low:.2f}, {ratio.high:.2f}]"
+        levels = f"`{row.factor}`: `{row['first']}` or `{row.second}`"
+        lines.append([levels, prose.gap(row), prose.verdict(row), kl.replace("nan", "none")])
+    header = ["Factor", "Score, first minus second [95%]", "The first is", "KL, first over second"]
+    first = rows.iloc[0]
+    about = f"From {first.runs} runs, with a margin of ±{prose.number(first.margin)}."
+    return prose.paragraphs(
+        prose.table(header, lines), about + f" Note: {first.note}." * bool(first.note)
+    )
+
+
+def interactions_table(results: Results) -> prose.Text:
+    return prose.table(
+        ["One or more of these pairs", "Change in the effect [95%]", "Verdict"],
+        (
+            [f"{row.factor}; {row.confused_with}", prose.gap(row), prose.verdict(row)]
+            for _, row in results.tables["interactions"].iterrows()
+        ),
+    )
+
+
+def favoured(results: Results) -> prose.Text:
+    """Each factor at the level whose runs scored more, however slightly."""
+    rows = results.tables["effects"]
+    if rows.difference.isna().any():
+        return prose.Text(f"No settings are favoured: {rows.note.iloc[0]}.")
+    lines = []
+    for _, row in rows.iterrows():
+        level = FACTORS[row.factor][int(row.difference < 0)]
+        clear = "yes" if row.low > 0 or row.high < 0 else "no"
+        lines.append([f"`{row.factor} = {level!r}`", "yes" if row.difference < 0 else "no", clear])
+    return prose.table(["Favoured", "Differs from our default", "Interval clear of zero"], lines)
+
+
+def libraries() -> prose.Text:
+    """Our published runs at the default settings, beside what other libraries report."""
+    published = load_published(reward_scaling.STUDY)
+    assert published is not None
+    scores = published.scores("per_step")
+    ours = [walker.BASE.env_id, prose.number(scores.mean()), len(scores), "late training episodes"]
+    rows = {"This one, [at its defaults](01_reward_scaling.ipynb)": ours} | LIBRARIES
+    header = ["PPO", "Task", "Mean return", "Seeds", "Measured on"]
+    return prose.table(header, ([name, *row] for name, row in rows.items()))
+
 
 # The main results are the eight effects on the score, with the error taken from within the cells,
 # and a tenth of the mean score as their margin.
@@ -31,7 +173,14 @@ STUDY = Study(
     name="ppo_details",
     arms=ARMS,
     comparisons=[],
-    quick_arms=[],
+    quick_arms=list(CELLS),
     factors=FACTORS,
-    series=["episode_return", "episode_length"],
+    figures={"effects": effects, "every_run": every_run},
+    metrics={
+        "log_kl": log_kl,
+        "episode_length": metrics.episode_length,
+        "reward_per_step": metrics.reward_per_step,
+    },
+    telling=[Series("approx_kl")],
+    series=["episode_return", "episode_length", "approx_kl"],
 )

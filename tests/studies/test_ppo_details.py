@@ -1,0 +1,95 @@
+"""The factorial's page, on made-up runs with known effects."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rl_details.experiments import experiment
+from rl_details.experiments.tabulate import analysed
+from rl_details.present import prose
+from rl_details.runs import identity
+from rl_details.studies import Results, ppo_details
+
+STUDY = ppo_details.STUDY
+
+
+@pytest.fixture(scope="module")
+def made_up():
+    """ReLU adds 500, a gradient clip adds 10, and half the noise triples the KL."""
+    rows = []
+    for name, arm in STUDY.arms.items():
+        config = arm.config
+        for seed in arm.seed_range():
+            score = 3000 + 500 * (config.activation == "relu") + 10 * bool(config.max_grad_norm)
+            kl = 0.01 * (3 if config.initial_std == 0.5 else 1) * 1.1 ** (seed % 2)
+            run = {"arm": name, "seed": seed, "score": score + 400 * (seed % 2), "approx_kl": kl}
+            rows.append(run | {"steps": 1, "diverged": False})
+    runs = pd.DataFrame(rows)
+    curves = runs.assign(step=1, episode_return=runs.score, episode_length=1000)
+    arms = {name: {"config": identity.describe(arm.config)} for name, arm in STUDY.arms.items()}
+    manifest = {"format_version": 2, "profile": "published", "changes": {}, "arms": arms}
+    return analysed(STUDY, Results(manifest, {"summary": runs, "curves": curves}))
+
+
+def test_kl_is_compared_as_a_ratio(made_up):
+    ratios = ppo_details.kl_ratios(made_up).set_index("factor").difference
+    expected = dict.fromkeys(ppo_details.FACTORS, 1) | {"initial_std": 1 / 3}
+    assert ratios.to_dict() == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_policy_that_never_moved_has_no_logarithm_of_its_kl():
+    curves = pd.DataFrame({"arm": "a", "seed": [0, 0, 1], "approx_kl": [math.e, 1, 0]})
+    logs = ppo_details.log_kl(Results({}, {"curves": curves}))
+    np.testing.assert_allclose(logs, [0.5, np.nan])
+
+
+def test_the_figure_draws_each_effect_on_its_factors_line(made_up):
+    left = ppo_details.effects(made_up).axes[0]
+    labels = [label.get_text() for label in left.get_yticklabels()]
+    dots = [line.get_xydata()[0] for line in left.lines if line.get_marker() == "o"]
+    drawn = {labels[int(y)]: round(x) for x, y in dots if round(x)}
+    assert drawn == {"activation: tanh or relu": -500, "max_grad_norm: 0.5 or None": 10}
+
+
+def test_the_chart_marks_the_settings_that_each_cell_ran(made_up):
+    chart = ppo_details.every_run(made_up).axes[1]
+    labels = [label.get_text() for label in chart.get_yticklabels()]
+    marked = {(f"cell_{int(x):02}", labels[int(y)]) for x, y in chart.lines[0].get_xydata()}
+    assert marked == {
+        (cell, f"{name} = {getattr(arm.config, name)}")
+        for cell, arm in STUDY.arms.items()
+        for name in ppo_details.FACTORS
+        if getattr(arm.config, name) != getattr(type(arm.config)(), name)
+    }
+
+
+def test_the_level_that_scored_more_is_favoured(made_up):
+    table = ppo_details.favoured(made_up)
+    assert "| `activation = 'relu'` | yes | yes |" in table
+    assert "| `max_grad_norm = 0.5` | no | no |" in table
+
+
+def test_a_cell_without_a_score_favours_nothing(made_up):
+    summary = made_up.summary.assign(score=made_up.summary.score.mask(made_up.summary.seed < 212))
+    results = analysed(STUDY, replace(made_up, tables=made_up.tables | {"summary": summary}))
+    assert "there is none for cell_00" in ppo_details.favoured(results)
+    assert "there is none for cell_00" in ppo_details.effects_table(results)
+
+
+def test_some_published_cells_do_not_get_the_effects_of_all(made_up, tmp_path, monkeypatch):
+    made_up.save(tmp_path / STUDY.name)
+    monkeypatch.setattr(experiment, "published_data", lambda: tmp_path)
+    assert experiment.choose(STUDY).results().tables["effects"].difference.notna().all()
+    some = experiment.choose(STUDY, arms="cell_00,cell_01").results()
+    assert some.tables["effects"].difference.isna().all()
+    assert "2 of them are here" in ppo_details.effects(some)
+
+
+def test_a_study_without_published_runs_says_so_and_stores_nothing(tmp_path, monkeypatch):
+    monkeypatch.setattr(experiment, "published_data", lambda: tmp_path / "figures" / "data")
+    results = experiment.choose(STUDY, out=tmp_path / "out").results()
+    assert prose.provenance(results) == "No runs of this study are published yet."
+    assert not (tmp_path / "out").exists()
