@@ -68,8 +68,13 @@ def test_the_chart_marks_the_settings_that_each_cell_ran(made_up):
 
 def test_the_level_that_scored_more_is_favoured(made_up):
     table = ppo_details.favoured(made_up)
-    assert "| `activation = 'relu'` | yes | yes |" in table
-    assert "| `max_grad_norm = 0.5` | no | no |" in table
+    assert "| `activation = 'relu'` | clear |" in table
+    assert "| `max_grad_norm = 0.5` | may be luck |" in table
+
+
+def test_the_first_steps_of_a_schedule_favour_nothing(made_up):
+    arms = {cell: {"config": {"stop_after": 8192}} for cell in made_up.arms}
+    assert "stopped early" in ppo_details.favoured(replace(made_up, manifest={"arms": arms}))
 
 
 def test_a_cell_without_a_score_favours_nothing(made_up):

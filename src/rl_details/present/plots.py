@@ -103,8 +103,9 @@ def curves(
 ) -> None:
     """A column per seed: each as a hairline, under their mean and its interval."""
     if seeds:
+        alpha = 0.22 * 20 / max(20, table.shape[1])  # a hundred seeds must not bury their mean
         for _, column in table.items():
-            ax.plot(column.dropna(), color=color, alpha=0.22, linewidth=0.5)
+            ax.plot(column.dropna(), color=color, alpha=alpha, linewidth=0.5)
     band = mean_and_band(table)
     # Where only two of many seeds have a value, their interval would dwarf the panel.
     shown = band[["low", "high"]].where(table.count(axis=1) >= min(3, table.shape[1]), axis=0)

@@ -96,8 +96,7 @@ def effects(results: Results) -> plots.Sheet | prose.Text:
         left.set(ylim=(len(rows) - 0.5, -0.5), xlabel="Score: first level minus second")
         left.set_title("On the return in the last tenth")
         right.set_title("On how far an update moves the policy")
-        right.set_xlabel("KL divergence: first level over second")
-        right.xaxis.set_major_formatter("× {x:g}")
+        right.set_xlabel("KL divergence: first level divided by second")
     return figure
 
 
@@ -121,11 +120,11 @@ def every_run(results: Results) -> plots.Sheet | prose.Text:
 
 def effects_table(results: Results) -> prose.Text:
     rows, lines = results.tables["effects"], []
-    for (_, row), ratio in zip(rows.iterrows(), kl_ratios(results).itertuples(), strict=True):
-        kl = f"× {ratio.difference:.2f} [{ratio.low:.2f}, {ratio.high:.2f}]"
+    for (_, row), (_, ratio) in zip(rows.iterrows(), kl_ratios(results).iterrows(), strict=True):
+        kl = prose.gap(ratio).removeprefix("+")
         levels = f"`{row.factor}`: `{row['first']}` or `{row.second}`"
-        lines.append([levels, prose.gap(row), prose.verdict(row), kl.replace("nan", "none")])
-    header = ["Factor", "Score, first minus second [95%]", "The first is", "KL, first over second"]
+        lines.append([levels, prose.gap(row), prose.verdict(row), kl])
+    header = ["Factor", "Score, first minus second [95%]", "Verdict", "KL, first ÷ second"]
     first = rows.iloc[0]
     about = f"From {first.runs} runs, with a margin of ±{prose.number(first.margin)}."
     return prose.paragraphs(
@@ -146,14 +145,17 @@ def interactions_table(results: Results) -> prose.Text:
 def favoured(results: Results) -> prose.Text:
     """Each factor at the level whose runs scored more, however slightly."""
     rows = results.tables["effects"]
+    if results.config(next(iter(CELLS)))["stop_after"]:
+        return prose.Text("*No settings are favoured: these runs stopped early in their schedule.*")
     if rows.difference.isna().any():
-        return prose.Text(f"No settings are favoured: {rows.note.iloc[0]}.")
+        return prose.Text(f"*No settings are favoured: {rows.note.iloc[0]}.*")
     lines = []
     for _, row in rows.iterrows():
-        level = FACTORS[row.factor][int(row.difference < 0)]
-        clear = "yes" if row.low > 0 or row.high < 0 else "no"
-        lines.append([f"`{row.factor} = {level!r}`", "yes" if row.difference < 0 else "no", clear])
-    return prose.table(["Favoured", "Differs from our default", "Interval clear of zero"], lines)
+        first, second = FACTORS[row.factor]
+        level = second if row.difference < 0 else first
+        clear = row.low > 0 or row.high < 0
+        lines.append([f"`{row.factor} = {level!r}`", "clear" if clear else "may be luck"])
+    return prose.table(["Favoured", "Its lead"], lines)
 
 
 def libraries() -> prose.Text:

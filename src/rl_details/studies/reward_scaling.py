@@ -153,6 +153,7 @@ ADVICE = Advice(
         RLPYT_CHANGES["rlpyt_observations"],
         RLPYT_CHANGES["rlpyt_rewards"],
         "Scaling at the usual settings",
+        "Scaling at the usual settings, on fresh seeds",
     ],
 )
 
