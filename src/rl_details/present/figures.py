@@ -80,8 +80,9 @@ def curves_note(results: Results, colors: Colors) -> str:
 def curves_panel(
     ax: Axes, results: Results, colors: Colors, series: str, *, seeds: bool = True
 ) -> None:
+    runs = sum(len(results.scores(arm)) for arm in colors)
     for arm, color in colors.items():
-        plots.curves(ax, results.series(arm, series), color, arm, seeds=seeds)
+        plots.curves(ax, results.series(arm, series), color, arm, seeds=seeds, among=runs)
         if seeds and results.published and arm in results.published.arms:
             ax.plot(published_range(results, arm, series), ":", color=color, linewidth=1.1)
     plots.step_axis(ax, "Gradient steps" if series == "loss" else "Environment steps")
@@ -119,8 +120,10 @@ def learning(results: Results, colors: Colors, title: str, metric: str = "score"
     curves_panel(left, results, colors, "loss" if offline else "episode_return")
     left.legend()
     label = "Score: mean miss of the target" if offline else SCORE
-    if metric != "score":
+    if metric.startswith("eval_"):
         label = f"Final policy's {prose.metric_name(metric)}"
+    elif metric != "score":
+        label = prose.metric_name(metric).capitalize()
     scores_panel(right, results, colors, label, metric)
     return figure
 

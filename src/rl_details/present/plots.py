@@ -99,11 +99,21 @@ def mean_and_band(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def curves(
-    ax: Axes, table: pd.DataFrame, color: str, label: str, *, seeds: bool = True, **line: Any
+    ax: Axes,
+    table: pd.DataFrame,
+    color: str,
+    label: str,
+    *,
+    seeds: bool = True,
+    among: int = 0,
+    **line: Any,
 ) -> None:
-    """A column per seed: each as a hairline, under their mean and its interval."""
+    """A column per seed: each as a hairline, under their mean and its interval.
+
+    Hairlines fade if they are ``among`` so many in the panel that they would bury the means.
+    """
     if seeds:
-        alpha = 0.22 * 20 / max(20, table.shape[1])  # a hundred seeds must not bury their mean
+        alpha = 0.22 * 60 / max(60, among)
         for _, column in table.items():
             ax.plot(column.dropna(), color=color, alpha=alpha, linewidth=0.5)
     band = mean_and_band(table)

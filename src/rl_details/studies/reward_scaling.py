@@ -184,6 +184,7 @@ IN_UNITS = {
     for arm, color in _pair(name).items()
     if arm in ARMS
 }
+EARLY = _pair("hopper_early_{}")
 ELSEWHERE = {name: _pair(name + "_{}") for name in ["a2c", "hopper", "cheetah"]}
 APART, SUSPECTS, OTHERS = joined(CLIPPING), joined(CAUSES), joined(ELSEWHERE)
 
@@ -274,6 +275,12 @@ def elsewhere(results: Results, colors: Colors) -> plots.Sheet:
     return figures.side_by_side(results, groups, title, one_scale=False)
 
 
+@of_arms(EARLY)
+def early(results: Results, colors: Colors) -> plots.Sheet:
+    title = f"The first part of training, with and without scaling: {env_name(results, colors)}"
+    return figures.learning(results, colors, title, "last_third")
+
+
 def on_fresh_seeds(results: Results) -> prose.Text:
     """The main comparisons, if these runs reach the seeds that they use."""
     if results.comparison("per_step", "none", "score", FRESH) is None:
@@ -333,6 +340,7 @@ STUDY = Study(
         "causes": causes,
         "pull_request": pull_request,
         "elsewhere": elsewhere,
+        "early": early,
     },
     metrics={
         "episode_length": metrics.episode_length,
