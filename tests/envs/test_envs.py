@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from rl_details.envs import cartpole, lean_mujoco, tasks
+from rl_details.envs import lean_mujoco, tasks
 from rl_details.envs.generic import GymnasiumEnvs
 from rl_details.envs.locomotion import TASKS
 from rl_details.envs.registry import STOCK, make_envs, make_from_random_seeds
@@ -16,7 +16,9 @@ def random_actions(envs, rng):
     return rng.normal(size=(len(envs), envs.action_size)).astype(np.float32)
 
 
-@pytest.mark.parametrize("env_id", [*TASKS, *cartpole.IDS, "CartPole-v0", "Pendulum-v1"])
+@pytest.mark.parametrize(
+    "env_id", [*TASKS, "CartPole-v1", tasks.CARTPOLE_NO_VELOCITY, "CartPole-v0", "Pendulum-v1"]
+)
 def test_every_step_equals_gymnasiums(env_id):
     seeds, rng, limit = [5, 900], np.random.default_rng(0), 22 if "Cheetah" not in env_id else 150
     ours = make_envs(env_id, seeds, time_limit=limit)
