@@ -286,8 +286,8 @@ def on_fresh_seeds(results: Results) -> prose.Text:
     if results.comparison("per_step", "none", "score", FRESH) is None:
         return prose.Text("")
     return prose.paragraphs(
-        f"The first {FRESH} seeds had been looked at, and suggested that scaled agents score more "
-        "and fall less. So the main comparisons leave those seeds out:",
+        f"In the published runs, the first {FRESH} seeds had been looked at, and suggested that "
+        "scaled agents score more and fall less. So the main comparisons leave those seeds out:",
         prose.finding(results, "per_step", "none", "score", FRESH),
         prose.finding(results, "per_step", "none", "episode_length", FRESH),
         "From all of the seeds:",
