@@ -1,0 +1,121 @@
+"""What a comparison found, in a sentence or in a table's row."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from rl_details import stats
+from rl_details.present.prose.text import Text, code, number, paragraphs, table
+from rl_details.results import Results
+from rl_details.results.comparisons import INTERIM
+
+METRICS = {
+    "curve_mean": "mean over the whole curve",
+    "final_loss": "final loss",
+    "episode_length": "episode length",
+    "reward_per_step": "reward per step",
+    "last_third": "return in the last third",
+    "low_miss": "miss of the lower targets",
+    "timeout_surprise": "size of the advantage at a timeout",
+}
+
+
+def metric_name(metric: str) -> str:
+    name = re.sub(r"eval_(\d+)", r"return on \1-step episodes", METRICS.get(metric, metric))
+    return re.sub(r"steps_to_(\d+)", r"steps to a return of \1", name)
+
+
+def gap(row: pd.Series) -> str:
+    """A difference with its interval."""
+    interval = f" [{number(row.low)}, {number(row.high)}]" if np.isfinite(row.low) else ""
+    return number(row.difference, "+") + interval
+
+
+def seed_counts(row: pd.Series, unit: str = "") -> str:
+    """The arm's seeds, and the baseline's if it has another number."""
+    other = f"against {row.baseline_seeds}" if row.seeds != row.baseline_seeds else ""
+    interim = "so far" if INTERIM in row.note else ""
+    return " ".join(filter(None, [str(row.seeds), other, unit, interim]))
+
+
+def _note(row: pd.Series) -> str:
+    """Without what `seed_counts` has said."""
+    return str(row.note).removesuffix(INTERIM).removesuffix("; ")
+
+
+def verdict(row: pd.Series) -> str:
+    """With Holm's p-value beside a main result that does not survive that correction."""
+    if row.verdict in ("better", "worse", "interact") and row.p_corrected >= stats.ALPHA:
+        return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:.2f})"
+    return str(row.verdict)
+
+
+def _from_seed(row: pd.Series) -> str:
+    return f", from seed {row.first_seed} on" if row.first_seed else ""
+
+
+def finding(
+    results: Results, arm: str, baseline: str, metric: str = "score", first_seed: int = 0
+) -> Text:
+    """What one comparison's interval supports, and no more."""
+    row = results.comparison(arm, baseline, metric, first_seed)
+    if row is None:
+        return Text(f"`{arm}` against `{baseline}`, {metric_name(metric)}: not part of this run.")
+    return sentence(row)
+
+
+def sentence(row: pd.Series, markdown: bool = True) -> Text:
+    """A row of comparisons.csv in words."""
+    arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
+    names, bold = f"{arm} against {baseline}, {metric_name(row.metric)}", "**" * markdown
+    if np.isnan(row.difference):
+        return Text(f"{names}: {row.note}, so there is no interval.")
+    opening = (
+        f"{names}{_from_seed(row)}: {number(row.arm_mean)} against {number(row.baseline_mean)}, "
+        f"a difference of {bold}{number(row.difference, '+')}{bold}"
+    )
+    if np.isnan(row.low):
+        return Text(f"{opening}; {row.note}.")
+    seeds = seed_counts(row, "paired seeds" if row.method == "paired" else "seeds")
+    interval = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
+    if row.kind == "exploratory":
+        interval += ", exploratory"
+    still_open = f"That is {bold}inconclusive{bold}"
+    if row.verdict == "equivalent":
+        margin = float(f"{row.margin:.3g}")
+        judged = f"They are {bold}equivalent{bold}, to within the margin of ±{margin:g}."
+    elif row.verdict != "inconclusive":
+        judged = f"{arm} is {verdict(row).replace(row.verdict, bold + row.verdict + bold, 1)}."
+    elif row.low > 0 or row.high < 0:  # format 1 judged by the corrected p-value
+        judged = f"{still_open} once corrected for the study's other main comparisons."
+    else:
+        judged = f"{still_open}: it rules out only differences outside the interval."
+    return Text(f"{opening} ({interval}). {judged}" + f" Note: {_note(row)}." * bool(_note(row)))
+
+
+def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
+    """`finding` for each of those comparisons that this run holds."""
+    held = [finding(results, *c) for c in comparisons if results.comparison(*c) is not None]
+    return paragraphs(*held) or Text("*These runs hold no pair of arms to compare here.*")
+
+
+def comparisons_table(results: Results, arms: Sequence[str] = ()) -> Text:
+    rows = results.comparisons
+    if (rows := rows[rows.arm.isin(arms)] if arms else rows).empty:
+        return Text("*These runs hold no pair of arms to compare.*")
+    return table(
+        ["Comparison", "Metric", "Seeds", "Difference [95%]", "P(better)", "Kind", "Verdict"],
+        (
+            [
+                f"`{row.arm}` − `{row.baseline}`",
+                *[metric_name(row.metric) + _from_seed(row), seed_counts(row), gap(row)],
+                f"{row.probability_of_improvement:.2f}".replace("nan", "none"),
+                row.kind,
+                verdict(row) + f" ({_note(row)})" * bool(_note(row)),
+            ]
+            for _, row in rows.iterrows()
+        ),
+    )
