@@ -41,7 +41,21 @@ def test_the_overview_lists_every_main_comparison(everything):
 def test_every_headline_is_the_label_of_a_comparison(everything):
     for name in everything:
         labels = {comparison.label for comparison in STUDIES[name].comparisons}
-        assert set() < set(STUDIES[name].advice.headlines) <= labels
+        advice = STUDIES[name].advice
+        assert set() < set(advice.headlines) <= labels
+        assert set(advice.stand_ins) <= set(advice.headlines)
+        assert set(advice.stand_ins.values()) <= labels
+
+
+def test_a_stand_in_is_drawn_only_where_the_runs_lack_its_headline(everything):
+    def drawn(arms):
+        shown = overview.headlines({"returns_to_go": everything["returns_to_go"].only(arms)})
+        return [row.arm for _, _, row in shown]
+
+    chain, lake = ["chain_aligned", "chain_shifted"], ["lake_aligned", "lake_shifted"]
+    assert drawn(chain + lake) == ["lake_aligned"]
+    assert drawn(chain) == ["chain_aligned"]
+    assert drawn(["no_return"]) == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

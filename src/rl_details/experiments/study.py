@@ -57,6 +57,8 @@ class Advice:
     # The labels of the comparisons that the overview draws, from where the detail matters most to
     # the usual case. Its table quotes the first and the last.
     headlines: Sequence[str] = ()
+    # The label to draw in a headline's place, where the runs lack its arms or its seeds.
+    stand_ins: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -53,8 +53,14 @@ def rows(everything: Everything) -> Iterator[tuple[str, Comparison, pd.Series]]:
 def headlines(everything: Everything) -> list[tuple[str, Comparison, pd.Series]]:
     """Those of `rows` that each study's advice rests on, in its order."""
     held = {(study, detail.label): (study, detail, row) for study, detail, row in rows(everything)}
-    wanted = [(study, label) for study in everything for label in _advice(study).headlines]
-    return [held[key] for key in wanted if key in held]
+    shown = []
+    for study in everything:
+        advice = _advice(study)
+        for headline in advice.headlines:
+            label = headline if (study, headline) in held else advice.stand_ins.get(headline, "")
+            if (study, label) in held:
+                shown.append(held[study, label])
+    return shown
 
 
 def _advice(study: str) -> Advice:

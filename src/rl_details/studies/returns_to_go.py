@@ -77,37 +77,31 @@ def _miss(arm: str, baseline: str, metric: str, margin: float, **about: Any) -> 
     return Comparison(arm, baseline, metric, margin, higher_is_better=False, unit=unit, **about)
 
 
+ON_LAKE = "Aligned returns-to-go, FrozenLake"
+ON_CHAIN = "Aligned returns-to-go, 4-step chain"
+ON_WALKER = "Aligned returns-to-go, Walker2d"
+ON_WALKER_FRESH = f"{ON_WALKER}'s lower targets, on fresh seeds"
 COMPARISONS = [
     _miss(
-        "aligned", "shifted", "low_miss", 100.0, main=True, first_seed=FRESH,
-        label="Aligned returns-to-go, Walker2d's lower targets, on fresh seeds",
+        "aligned", "shifted", "low_miss", 100.0, main=True, first_seed=FRESH, label=ON_WALKER_FRESH
     ),
-    _miss("aligned", "shifted", "score", 100.0, label="Aligned returns-to-go, Walker2d"),
+    _miss("aligned", "shifted", "score", 100.0, label=ON_WALKER),
     _miss("aligned", "shifted", "final_loss", 0.0),
     _miss("aligned", "no_return", "score", 100.0),
     _miss("aligned_c20", "shifted_c20", "score", 100.0),
     _miss("aligned_c20", "shifted_c20", "low_miss", 100.0),
-    _miss(
-        "chain_aligned", "chain_shifted", "score", 0.1, main=True,
-        label="Aligned returns-to-go, 4-step chain",
-    ),
+    _miss("chain_aligned", "chain_shifted", "score", 0.1, main=True, label=ON_CHAIN),
     *(_miss(f"chain_aligned{s}", f"chain_shifted{s}", "score", 0.1) for s in CHAINS if s),
     _miss("chain_aligned_c4", "chain_shifted_c4", "final_loss", 0.0),
-    _miss(
-        "lake_aligned", "lake_shifted", "score", 0.1, main=True,
-        label="Aligned returns-to-go, FrozenLake",
-    ),
+    _miss("lake_aligned", "lake_shifted", "score", 0.1, main=True, label=ON_LAKE),
     _miss("lake_aligned", "lake_shifted", "final_loss", 0.0),
-]  # fmt: skip
+]
 ADVICE = Advice(
     "Returns-to-go",
     "One reward is a large part of the return; above all, a reward for winning",
     "Count the current reward, in training and in acting",
-    headlines=[
-        "Aligned returns-to-go, FrozenLake",
-        "Aligned returns-to-go, 4-step chain",
-        "Aligned returns-to-go, Walker2d",
-    ],
+    headlines=[ON_LAKE, ON_WALKER_FRESH],
+    stand_ins={ON_LAKE: ON_CHAIN, ON_WALKER_FRESH: ON_WALKER},
 )
 
 WALKER = RETURNS | {"no_return": plots.GREY}

@@ -82,12 +82,14 @@ RLPYT_CHANGES = {
     "rlpyt_observations": "rlpyt's settings: normalised observations alone",
 }
 UNIT_LABELS = {n: f"Scaling rewards that come × {1 / UNITS[n]:,g}" for n in EXTREMES}
+USUAL = "Scaling at the usual settings"
+USUAL_FRESH = f"{USUAL}, on fresh seeds"
 COMPARISONS = [
     Comparison(
         "per_step", "none", "score", walker.MARGIN, main=True, first_seed=FRESH,
-        label="Scaling at the usual settings, on fresh seeds", unit="Walker2d return",
+        label=USUAL_FRESH, unit="Walker2d return",
     ),
-    *_returns("per_step", "none", "Scaling at the usual settings"),
+    *_returns("per_step", "none", USUAL),
     *_others(
         "per_step", "none", ["episode_length"], main=True, first_seed=FRESH,
         label="Scaling and falls, on fresh seeds", unit="steps an episode",
@@ -142,7 +144,7 @@ ADVICE = Advice(
         "Scaling, under a value clip",
         RLPYT_CHANGES["rlpyt_observations"],
         RLPYT_CHANGES["rlpyt_rewards"],
-        "Scaling at the usual settings",
-        "Scaling at the usual settings, on fresh seeds",
+        USUAL_FRESH,
     ],
+    stand_ins={USUAL_FRESH: USUAL},
 )
