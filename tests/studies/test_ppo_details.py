@@ -11,7 +11,7 @@ from rl_details.experiments import experiment
 from rl_details.experiments.tabulate import analysed
 from rl_details.present import prose
 from rl_details.runs import identity
-from rl_details.studies import Results, ppo_details
+from rl_details.studies import Results, ppo_details, reward_scaling
 
 STUDY = ppo_details.STUDY
 
@@ -60,7 +60,7 @@ def test_the_chart_marks_the_settings_that_each_cell_ran(made_up):
     marked = {(f"cell_{int(x):02}", labels[int(y)]) for x, y in chart.lines[0].get_xydata()}
     assert marked == {
         (cell, f"{name} = {getattr(arm.config, name)}")
-        for cell, arm in STUDY.arms.items()
+        for cell, arm in STUDY.cells.items()
         for name in ppo_details.FACTORS
         if getattr(arm.config, name) != getattr(type(arm.config)(), name)
     }
@@ -70,6 +70,50 @@ def test_the_level_that_scored_more_is_favoured(made_up):
     table = ppo_details.favoured(made_up)
     assert "| `activation = 'relu'` | clear |" in table
     assert "| `max_grad_norm = 0.5` | may be luck |" in table
+
+
+def test_the_favoured_arm_has_what_the_published_cells_favour():
+    config = STUDY.arms["favoured"].config
+    for row in ppo_details.published().tables["effects"].itertuples():
+        first, second = ppo_details.FACTORS[row.factor]
+        assert getattr(config, row.factor) == (first if row.difference > 0 else second)
+    assert STUDY.arms["favoured"].seed_range() == range(392, 412)
+
+
+def test_the_favoured_arm_has_no_part_in_the_effects(made_up):
+    without = analysed(STUDY, made_up.only(list(ppo_details.CELLS)))
+    for name in ["effects", "interactions"]:
+        pd.testing.assert_frame_equal(made_up.tables[name], without.tables[name])
+    assert set(made_up.tables["effects"].note) == {""}
+    alone = analysed(STUDY, made_up.only(["favoured"]))
+    assert "none of them is here" in ppo_details.effects(alone)
+
+
+def test_our_settings_are_confirmed_against_every_published_seed_of_the_defaults(made_up):
+    defaults = ppo_details.published(reward_scaling.STUDY).scores("per_step")
+    gain = prose.number(made_up.scores("favoured").mean() - defaults.mean(), "+")
+    text = ppo_details.confirmation(made_up)
+    assert f"**{gain}**" in text
+    assert "20 against 140 seeds)" in text
+    some = replace(made_up, tables={"summary": made_up.summary.query("seed < 404")})
+    assert "12 against 140 seeds so far" in ppo_details.confirmation(some)
+    wide = replace(made_up, manifest=made_up.manifest | {"changes": {"margin": 5000}})
+    assert "to within the margin of ±5000" in ppo_details.confirmation(wide)
+
+
+@pytest.mark.parametrize("change", [{"env_id": "Hopper-v5"}, {"stop_after": 8192}])
+def test_other_settings_are_never_set_against_the_published_defaults(made_up, change):
+    arms = {arm: {"config": made_up.config(arm) | change} for arm in made_up.arms}
+    own = replace(made_up, manifest=made_up.manifest | {"arms": arms, "profile": "full"})
+    assert "20 against 12 seeds, exploratory" in ppo_details.confirmation(own)
+    assert prose.DID_NOT_RUN in ppo_details.confirmation(own.only(["favoured"]))
+
+
+def test_the_brief_names_the_better_level_and_bounds_the_rest(made_up):
+    _, _, clear, rest = ppo_details.in_brief(made_up).splitlines()
+    assert clear == "- `activation`: `relu` rather than `tanh` is **better**, +500 [440, 560]."
+    assert "activation" not in rest
+    assert rest.endswith("none above 70 either way.")  # the clip's 10, and a half-width of 59.5
 
 
 def test_the_first_steps_of_a_schedule_favour_nothing(made_up):

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rl_details.learners.base import Config
 from rl_details.results.comparisons import Comparison
-from rl_details.results.effects import Factors
+from rl_details.results.effects import Factors, design
 from rl_details.results.metrics import Metric
 from rl_details.results.store import Results, Series
 from rl_details.runs.cache import Run
@@ -78,7 +78,7 @@ class Study:
     run_tables: Mapping[str, Sequence[str]] = field(default_factory=dict)
     # Tables that need no training, from the profile's name.
     simulated_tables: Mapping[str, Callable[[str], pd.DataFrame]] = field(default_factory=dict)
-    # For a factorial: each factor's two levels. Its arms are the cells of `effects.cells`.
+    # For a factorial: each factor's two levels. Its arms include those of `effects.cells`.
     factors: Factors = field(default_factory=dict)
     # Builds the data that a config reads, in the run cache, and points the config at it.
     prepare: Callable[[Any, Path], Config] = lambda config, cache: config
@@ -86,3 +86,8 @@ class Study:
     attach: Callable[[str, list[Run], Path], None] = lambda arm, runs, folder: None
     # Draws what was attached, from the study's folder into that of the figures.
     draw_attached: Callable[[Path, Path], None] = lambda folder, figures: None
+
+    @property
+    def cells(self) -> dict[str, Arm]:
+        """The arms that a factorial's effects come from."""
+        return {name: self.arms[name] for name in design(self.factors).index}

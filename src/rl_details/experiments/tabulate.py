@@ -72,9 +72,10 @@ def analysed(study: Study, results: Results, margin: float | None = None) -> Res
     compared = compare_arms(summary, [_fitted(study, results, c, margin) for c in held])
     tables = {"summary": summary, "comparisons": compared}
     if study.factors:
-        planned = sum(arm.seeds for arm in study.arms.values())
-        interim = results.manifest["profile"] == "published" and len(summary) < planned
-        own = MARGIN_SHARE * abs(np.nan_to_num(summary.score.mean())) if margin is None else margin
+        scores = summary.score[summary.arm.isin(study.cells)]
+        planned = sum(arm.seeds for arm in study.cells.values())
+        interim = results.manifest["profile"] == "published" and len(scores) < planned
+        own = MARGIN_SHARE * abs(np.nan_to_num(scores.mean())) if margin is None else margin
         tables |= effect_tables(summary, study.factors, margin=own, note=INTERIM * interim)
     for name in study.simulated_tables.keys() - results.tables.keys():
         tables[name] = study.simulated_tables[name](results.manifest["profile"])

@@ -11,7 +11,7 @@ from rl_details.experiments.experiment import load_published
 from rl_details.present import prose
 from rl_details.runs import identity
 from rl_details.runs.paths import published_data
-from rl_details.studies import overview
+from rl_details.studies import overview, ppo_details
 from rl_details.studies.catalog import STUDIES
 from rl_details.studies.overview import Everything
 
@@ -20,6 +20,10 @@ GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S
 
 def advice(everything: Everything) -> prose.Text:
     return overview.table(everything, folder="notebooks/")
+
+
+def factorial(_: Everything) -> prose.Text:
+    return ppo_details.in_brief(ppo_details.published())
 
 
 def settings(_: Everything) -> prose.Text:
@@ -53,9 +57,9 @@ def plan(_: Everything) -> prose.Text:
             margin = f"{main.margin:g}".replace("inf", "a tenth")
             rows.append([main.label, names, prose.metric_name(main.metric), spans, margin])
         if study.factors:
-            seeds_in_all = [seed for arm in study.arms.values() for seed in arm.seed_range()]
+            seeds_in_all = [seed for arm in study.cells.values() for seed in arm.seed_range()]
             label = f"Each of the {len(study.factors)} factors of `{study.name}`"
-            spans = f"{min(seeds_in_all)} to {max(seeds_in_all)}, in {len(study.arms)} cells"
+            spans = f"{min(seeds_in_all)} to {max(seeds_in_all)}, in {len(study.cells)} cells"
             rows.append([label, "its first level − its second", "score", spans, "a tenth"])
     return prose.table(["Question", "Difference", "Metric", "Seeds", "Margin, at most"], rows)
 
@@ -90,7 +94,7 @@ def scoreboard(_: Everything) -> prose.Text:
 
 
 TABLES: dict[str, Callable[[Everything], str]] = {
-    table.__name__: table for table in [advice, settings, plan, costs, scoreboard]
+    table.__name__: table for table in [advice, factorial, settings, plan, costs, scoreboard]
 }
 
 

@@ -63,9 +63,10 @@ def effect_tables(
 
     An effect is the mean of the cells at the first level minus that of the others, and its error
     comes from within the cells. An interaction is one factor's effect at the other's first level,
-    minus its effect at the second.
+    minus its effect at the second. Arms that are not cells are left out.
     """
     signs = 1 - 2 * design(factors)
+    summary = summary[summary.arm.isin(signs.index)]
     main = [
         ({"factor": name, "first": str(first), "second": str(second)}, 2 * signs[name])
         for name, (first, second) in factors.items()

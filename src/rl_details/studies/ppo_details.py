@@ -1,38 +1,22 @@
 """Which of PPO's other details matter? Eight of them, in one factorial."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rl_details.experiments.experiment import load_published
-from rl_details.experiments.study import Size, Study
+from rl_details.experiments.study import Study
+from rl_details.experiments.tabulate import MARGIN_SHARE
 from rl_details.present import figures, plots, prose
 from rl_details.results import Results, metrics
+from rl_details.results.comparisons import INTERIM, Comparison, compare_arms
 from rl_details.results.effects import cells, design, effect_tables
 from rl_details.results.store import Series
 from rl_details.studies import reward_scaling, walker
+from rl_details.studies.ppo_details_plan import ARMS, FACTORS, FAVOURED
 
-# Rewards and observations are always normalised: a value clip without scaling fails so badly that
-# it would swamp every average.
-FACTORS: dict[str, tuple[Any, Any]] = {
-    "bootstrap_timeouts": (True, False),  # a known effect, and so a check of the design
-    "value_clip": (None, 0.2),
-    "normalize_advantages": (True, False),
-    "decay_learning_rate": (True, False),
-    "initialization": ("orthogonal", "torch"),
-    "max_grad_norm": (0.5, None),
-    "activation": ("tanh", "relu"),
-    "initial_std": (1.0, 0.5),
-}
-SEEDS, FIRST_SEED = 12, 200  # of each cell. No seed is in two cells, or in another study.
-QUICK = Size(3, {"stop_after": 8192})  # too soon for return to show an effect, but not for KL
-ARMS = {
-    cell: replace(walker.arm(SEEDS, stage=5, **own), first_seed=FIRST_SEED + i * SEEDS, quick=QUICK)
-    for i, (cell, own) in enumerate(cells(FACTORS).items())
-}
-CELLS = dict.fromkeys(ARMS, plots.RIGHT)
+CELLS = dict.fromkeys(cells(FACTORS), plots.RIGHT)
 
 # What other libraries report for PPO on Walker2d after 1M steps: task, mean, seeds, and of what.
 LIBRARIES = {
@@ -158,15 +142,76 @@ def favoured(results: Results) -> prose.Text:
     return prose.table(["Favoured", "Its lead"], lines)
 
 
+def published(study: Study | None = None) -> Results:
+    results = load_published(study or STUDY)
+    assert results is not None
+    return results
+
+
+def confirmation(results: Results) -> prose.Text:
+    """`favoured` against the defaults: `per_step`, or cell 00 where the settings are not ours."""
+    if "favoured" not in results.arms:
+        return prose.how_to_run(results, ["cell_00", "favoured"])
+    defaults, runs = published(reward_scaling.STUDY).only(["per_step"]), results.summary
+    if results.config("favoured") == defaults.config("per_step") | FAVOURED:
+        question = Comparison("favoured", "per_step", main=True)
+        runs = pd.concat([runs, defaults.summary])
+        about = "`per_step` is the published arm with every default, and had no part in that."
+    elif "cell_00" in results.arms:
+        question, about = Comparison("favoured", "cell_00"), "`cell_00` has every default."
+    else:
+        return prose.how_to_run(results, ["cell_00", "favoured"])
+
+    if (margin := results.manifest["changes"].get("margin")) is None:
+        question = replace(question, margin=np.inf, margin_share=MARGIN_SHARE)
+    else:
+        question = replace(question, margin=margin)
+    unfinished = len(results.scores("favoured")) < ARMS["favoured"].seeds
+    if results.manifest["profile"] == "published" and unfinished:
+        question = replace(question, note=INTERIM)
+    settings = ", ".join(f"`{name} = {level!r}`" for name, level in FAVOURED.items())
+    return prose.paragraphs(
+        f"The arm `favoured` has {settings}, as the published cells chose. {about}",
+        prose.sentence(compare_arms(runs, [question]).iloc[0]),
+    )
+
+
+def in_brief(results: Results) -> prose.Text:
+    """A line for each effect that is clear of zero, the largest first, and a bound on the rest."""
+    rows, lines = results.tables["effects"], []
+    clear = rows[(rows.low > 0) | (rows.high < 0)]
+    for _, row in clear.sort_values("difference", key=abs, ascending=False).iterrows():
+        better, worse = row["first"], row.second
+        if row.difference < 0:
+            better, worse = worse, better
+            row["difference"], row["low"], row["high"] = -row.difference, -row.high, -row.low
+            row["verdict"] = row.verdict.replace("worse", "better")
+        levels = f"`{row.factor}`: `{better}` rather than `{worse}`"
+        lines.append(f"- {levels} is **{prose.verdict(row)}**, {prose.gap(row)}.")
+    if len(rest := rows.drop(clear.index)):
+        names = ", ".join(f"`{name}`" for name in rest.factor)
+        bound = np.ceil(rest[["low", "high"]].abs().max(axis=None))
+        lines.append(f"- {names}: no clear effect, and none above {bound:.0f} either way.")
+    about = (
+        f"From {rows.runs.iloc[0]} runs on {prose.task(results)}, whose mean return is "
+        f"{prose.number(results.only(list(CELLS)).summary.score.mean())}:"
+    )
+    return prose.paragraphs(about, "\n".join(lines))
+
+
 def libraries() -> prose.Text:
-    """Our published runs at the default settings, beside what other libraries report."""
-    published = load_published(reward_scaling.STUDY)
-    assert published is not None
-    scores = published.scores("per_step")
-    ours = [walker.BASE.env_id, prose.number(scores.mean()), len(scores), "late training episodes"]
-    rows = {"This one, [at its defaults](01_reward_scaling.ipynb)": ours} | LIBRARIES
-    header = ["PPO", "Task", "Mean return", "Seeds", "Measured on"]
-    return prose.table(header, ([name, *row] for name, row in rows.items()))
+    """Our published runs, beside what other libraries report."""
+    ours = {
+        "[at its defaults](01_reward_scaling.ipynb)": (reward_scaling.STUDY, "per_step"),
+        "at the favoured settings": (STUDY, "favoured"),
+    }
+    rows = []
+    for label, (study, arm) in ours.items():
+        if len(scores := published(study).scores(arm).dropna()):
+            measured = [prose.number(scores.mean()), len(scores), "late training episodes"]
+            rows.append([f"This one, {label}", walker.BASE.env_id, *measured])
+    rows += [[name, *row] for name, row in LIBRARIES.items()]
+    return prose.table(["PPO", "Task", "Mean return", "Seeds", "Measured on"], rows)
 
 
 # The main results are the eight effects on the score, with the error taken from within the cells,
