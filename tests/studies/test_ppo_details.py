@@ -142,3 +142,8 @@ def test_a_study_without_published_runs_says_so_and_stores_nothing(tmp_path, mon
     results = experiment.choose(STUDY, out=tmp_path / "out").results()
     assert prose.provenance(results) == "No runs of this study are published yet."
     assert not (tmp_path / "out").exists()
+
+
+def test_a_lead_that_holms_correction_removes_is_not_called_clear(made_up):
+    effects = made_up.tables["effects"].assign(p_corrected=0.24)
+    assert "clear" not in ppo_details.favoured(replace(made_up, tables={"effects": effects}))

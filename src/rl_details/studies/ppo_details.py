@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from rl_details import stats
 from rl_details.experiments.experiment import load_published
 from rl_details.experiments.study import Study
 from rl_details.experiments.tabulate import MARGIN_SHARE
@@ -137,7 +138,7 @@ def favoured(results: Results) -> prose.Text:
     for _, row in rows.iterrows():
         first, second = FACTORS[row.factor]
         level = second if row.difference < 0 else first
-        clear = row.low > 0 or row.high < 0
+        clear = row.p_corrected < stats.ALPHA  # the best of eight leads is often luck
         lines.append([f"`{row.factor} = {level!r}`", "clear" if clear else "may be luck"])
     return prose.table(["Favoured", "Its lead"], lines)
 
