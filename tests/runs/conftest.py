@@ -9,11 +9,13 @@ import psutil
 import pytest
 
 SCRIPT = """
+import signal
 import sys
 from rl_details.learners import ppo
 from rl_details.runs import execute
 from rl_details.studies import compare
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
 execute.REPORT_SECONDS = execute.CHECKPOINT_SECONDS = 0
 cache, out, workers, scheduler = sys.argv[1:]
 shared = dict(total_steps=24 * 128, rollout_steps=32, minibatches=2, epochs=2, time_limit=30)
