@@ -54,6 +54,14 @@ def test_the_figure_draws_each_effect_on_its_factors_line(made_up):
     assert drawn == {"activation: tanh or relu": -500, "max_grad_norm: 0.5 or None": 10}
 
 
+def test_the_figure_stars_an_effect_that_holms_correction_removes(made_up):
+    assert not ppo_details.effects(made_up).axes[0].texts
+    effects = made_up.tables["effects"].assign(p_corrected=0.24)
+    figure = ppo_details.effects(replace(made_up, tables=made_up.tables | {"effects": effects}))
+    (star,) = figure.axes[0].texts
+    assert effects.factor[star.get_position()[1]] == "activation"
+
+
 def test_the_chart_marks_the_settings_that_each_cell_ran(made_up):
     chart = ppo_details.every_run(made_up).axes[1]
     labels = [label.get_text() for label in chart.get_yticklabels()]
@@ -113,7 +121,7 @@ def test_the_brief_names_the_better_level_and_bounds_the_rest(made_up):
     _, _, clear, rest = ppo_details.in_brief(made_up).splitlines()
     assert clear == "- `activation`: `relu` rather than `tanh` is **better**, +500 [440, 560]."
     assert "activation" not in rest
-    assert rest.endswith("none above 70 either way.")  # the clip's 10, and a half-width of 59.5
+    assert rest.endswith("lies within ±70.")  # the clip's 10, and a half-width of 59.5
 
 
 def test_the_first_steps_of_a_schedule_favour_nothing(made_up):

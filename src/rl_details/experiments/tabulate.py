@@ -1,7 +1,7 @@
 """From runs to a study's tables, and from those to its comparisons."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -73,32 +73,35 @@ def analysed(study: Study, results: Results, margin: float | None = None) -> Res
     tables = {"summary": summary, "comparisons": compared}
     if study.factors:
         scores = summary.score[summary.arm.isin(study.cells)]
-        planned = sum(arm.seeds for arm in study.cells.values())
-        interim = results.manifest["profile"] == "published" and len(scores) < planned
         own = MARGIN_SHARE * abs(np.nan_to_num(scores.mean())) if margin is None else margin
-        tables |= effect_tables(summary, study.factors, margin=own, note=INTERIM * interim)
+        note = interim_note(study, results, study.cells)
+        tables |= effect_tables(summary, study.factors, margin=own, note=note)
     for name in study.simulated_tables.keys() - results.tables.keys():
         tables[name] = study.simulated_tables[name](results.manifest["profile"])
     stored = {name: as_stored(name, table) for name, table in tables.items()}
     return replace(results, tables=results.tables | stored)
 
 
+def interim_note(study: Study, results: Results, arms: Iterable[str]) -> str:
+    """Says so, if these are published arms and lack some of their planned seeds."""
+    lacking = any(len(results.scores(name)) < study.arms[name].seeds for name in arms)
+    return INTERIM if lacking and results.manifest["profile"] == "published" else ""
+
+
 def _fitted(
     study: Study, results: Results, comparison: Comparison, margin: float | None
 ) -> Comparison:
     """A comparison with the margin and the note that suit these runs."""
-    arm, both = study.arms[comparison.arm], [comparison.arm, comparison.baseline]
-    if results.manifest["profile"] == "published" and any(
-        len(results.scores(name)) < study.arms[name].seeds for name in both
-    ):
-        comparison = replace(comparison, note=INTERIM)
+    if note := interim_note(study, results, [comparison.arm, comparison.baseline]):
+        comparison = replace(comparison, note=note)
 
     # An arm with a task of its own keeps its margin too, unless only such arms were run.
     on_users_task = [name for name in results.arms if "env_id" not in study.arms[name].pinned]
     settable = comparison.arm in on_users_task or not on_users_task
     if margin is not None and settable and comparison.metric.startswith(RETURNS):
         return replace(comparison, margin=margin)
-    defined, used = identity.describe(arm.config), results.config(comparison.arm)
+    defined = identity.describe(study.arms[comparison.arm].config)
+    used = results.config(comparison.arm)
     if study.keeps_margins and all(used.get(name) == defined.get(name) for name in TASK):
         return comparison
     return replace(comparison, margin_share=MARGIN_SHARE)

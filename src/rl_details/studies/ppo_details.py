@@ -8,10 +8,10 @@ import pandas as pd
 from rl_details import stats
 from rl_details.experiments.experiment import load_published
 from rl_details.experiments.study import Study
-from rl_details.experiments.tabulate import MARGIN_SHARE
+from rl_details.experiments.tabulate import MARGIN_SHARE, interim_note
 from rl_details.present import figures, plots, prose
 from rl_details.results import Results, metrics
-from rl_details.results.comparisons import INTERIM, Comparison, compare_arms
+from rl_details.results.comparisons import Comparison, compare_arms
 from rl_details.results.effects import cells, design, effect_tables
 from rl_details.results.store import Series
 from rl_details.studies import reward_scaling, walker
@@ -67,12 +67,15 @@ def effects(results: Results) -> plots.Sheet | prose.Text:
     note = (
         f"{rows.runs.iloc[0]} runs of {results.summary.steps.max():,} steps; each effect sets half "
         "of them against the other half. Bars: 95% intervals. Left: blue favours the first level, "
-        "orange the second, grey neither; green is the margin. Right: exploratory, and not judged."
+        "orange the second, grey neither; green is the margin; a star does not survive Holm's "
+        "correction. Right: exploratory, and not judged."
     )
     with plots.style():
         figure, (left, right) = plots.sheet(title, note, (1, 2), height=4, sharey=True)
-        for y in range(len(rows)):
-            plots.verdict_bar(left, y, rows.iloc[y])
+        for y, (_, row) in enumerate(rows.iterrows()):
+            color = plots.verdict_bar(left, y, row)
+            if prose.verdict(row) != row.verdict:
+                left.text(row.high, y, " *", color=color, va="center", size="x-large")
         right.hlines(range(len(rows)), ratios.low, ratios.high, color=plots.INK)
         right.plot(ratios.difference, range(len(rows)), "o", color=plots.INK, mfc="white")
         for ax, nothing in [(left, 0), (right, 1)]:
@@ -151,25 +154,22 @@ def published(study: Study | None = None) -> Results:
 
 def confirmation(results: Results) -> prose.Text:
     """`favoured` against the defaults: `per_step`, or cell 00 where the settings are not ours."""
-    if "favoured" not in results.arms:
-        return prose.how_to_run(results, ["cell_00", "favoured"])
     defaults, runs = published(reward_scaling.STUDY).only(["per_step"]), results.summary
-    if results.config("favoured") == defaults.config("per_step") | FAVOURED:
+    tested = "favoured" in results.arms
+    if tested and results.config("favoured") == defaults.config("per_step") | FAVOURED:
         question = Comparison("favoured", "per_step", main=True)
         runs = pd.concat([runs, defaults.summary])
         about = "`per_step` is the published arm with every default, and had no part in that."
-    elif "cell_00" in results.arms:
+    elif tested and "cell_00" in results.arms:
         question, about = Comparison("favoured", "cell_00"), "`cell_00` has every default."
     else:
         return prose.how_to_run(results, ["cell_00", "favoured"])
 
+    question = replace(question, note=interim_note(STUDY, results, ["favoured"]))
     if (margin := results.manifest["changes"].get("margin")) is None:
         question = replace(question, margin=np.inf, margin_share=MARGIN_SHARE)
     else:
         question = replace(question, margin=margin)
-    unfinished = len(results.scores("favoured")) < ARMS["favoured"].seeds
-    if results.manifest["profile"] == "published" and unfinished:
-        question = replace(question, note=INTERIM)
     settings = ", ".join(f"`{name} = {level!r}`" for name, level in FAVOURED.items())
     return prose.paragraphs(
         f"The arm `favoured` has {settings}, as the published cells chose. {about}",
@@ -178,10 +178,10 @@ def confirmation(results: Results) -> prose.Text:
 
 
 def in_brief(results: Results) -> prose.Text:
-    """A line for each effect that is clear of zero, the largest first, and a bound on the rest."""
+    """A line for each interval that excludes zero, the largest first, and a bound on the rest."""
     rows, lines = results.tables["effects"], []
-    clear = rows[(rows.low > 0) | (rows.high < 0)]
-    for _, row in clear.sort_values("difference", key=abs, ascending=False).iterrows():
+    one_sided = rows[(rows.low > 0) | (rows.high < 0)]
+    for _, row in one_sided.sort_values("difference", key=abs, ascending=False).iterrows():
         better, worse = row["first"], row.second
         if row.difference < 0:
             better, worse = worse, better
@@ -189,10 +189,10 @@ def in_brief(results: Results) -> prose.Text:
             row["verdict"] = row.verdict.replace("worse", "better")
         levels = f"`{row.factor}`: `{better}` rather than `{worse}`"
         lines.append(f"- {levels} is **{prose.verdict(row)}**, {prose.gap(row)}.")
-    if len(rest := rows.drop(clear.index)):
+    if len(rest := rows.drop(one_sided.index)):
         names = ", ".join(f"`{name}`" for name in rest.factor)
         bound = np.ceil(rest[["low", "high"]].abs().max(axis=None))
-        lines.append(f"- {names}: no clear effect, and none above {bound:.0f} either way.")
+        lines.append(f"- {names}: each interval spans zero, and lies within ±{bound:.0f}.")
     about = (
         f"From {rows.runs.iloc[0]} runs on {prose.task(results)}, whose mean return is "
         f"{prose.number(results.only(list(CELLS)).summary.score.mean())}:"
