@@ -90,6 +90,7 @@ COMPARISONS = [
     _miss("aligned", "no_return", "score", 100.0),
     _miss("aligned_c20", "shifted_c20", "score", 100.0),
     _miss("aligned_c20", "shifted_c20", "low_miss", 100.0),
+    _miss("aligned_c20", "shifted_c20", "final_loss", 0.0),
     _miss("chain_aligned", "chain_shifted", "score", 0.1, main=True, label=ON_CHAIN),
     *(_miss(f"chain_aligned{s}", f"chain_shifted{s}", "score", 0.1) for s in CHAINS if s),
     _miss("chain_aligned_c4", "chain_shifted_c4", "final_loss", 0.0),
@@ -114,7 +115,7 @@ def _lower_half(targets: pd.DataFrame) -> pd.DataFrame:
 
 
 def low_miss(results: Results) -> pd.Series:
-    """The mean miss on the lower half of the targets, as the rest lie beyond the model's reach."""
+    """The mean miss on the lower half of the targets. The highest are out of reach, and noisy."""
     return _lower_half(results.tables["targets"]).groupby(RUN).miss.mean()
 
 
