@@ -34,7 +34,13 @@ def test_papermills_parameters_stay_out_and_code_without_output_is_open(tmp_path
 
 def test_a_table_of_prose_names_the_column_of_each_cell():
     numbers = '| Arm | `"x"` |\n|---|---|\n| a | 1 |\n'
-    assert 'class="prose"' not in markup.MARKDOWN.render(numbers)
+    assert 'class="by-row"' not in markup.MARKDOWN.render(numbers)
     html = markup.MARKDOWN.render(numbers + f"| b | {'word ' * 20} |")
-    assert 'class="prose"' in html
+    assert 'class="by-row"' in html
     assert re.findall('data-column="(.*?)"', html) == ["Arm", "&quot;x&quot;"] * 2
+
+
+def test_a_table_of_findings_goes_a_row_at_a_time_unless_it_has_many_columns():
+    for columns, by_row in [(5, True), (6, False)]:
+        table = "\n".join(f"|{cell}" * columns + "|" for cell in ["Gain [95%]", "---", "1"])
+        assert ('class="by-row"' in markup.MARKDOWN.render(table)) == by_row

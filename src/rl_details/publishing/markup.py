@@ -13,6 +13,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 SENTENCE = 60  # characters: a table with a longer cell holds prose
+INTERVAL = "[95%]"  # ends the name of a column of findings
+FEW_COLUMNS = 5  # with more, a row at a time would make the page too long
 
 
 def highlighted(code: str, language: str = "python", _: str = "") -> str:
@@ -30,7 +32,7 @@ def _formula(latex: str, options: dict[str, Any]) -> str:
 
 
 def _label_cells(state: StateCore) -> None:
-    """Give each cell its column's name, so that a table of prose can be shown a row at a time."""
+    """Give each cell its column's name, so that prose and findings can go a row at a time."""
     table, names, column = Token("", "", 0), list[str](), 0
     for token, following in zip(state.tokens, state.tokens[1:], strict=False):
         words = "".join(child.content for child in following.children or [])
@@ -42,13 +44,14 @@ def _label_cells(state: StateCore) -> None:
             names.append(words)
         elif token.type == "td_open":
             token.attrSet("data-column", names[column])
+            finding = names[column].endswith(INTERVAL) and len(names) <= FEW_COLUMNS
+            if finding or len(words) > SENTENCE:
+                table.attrSet("class", "by-row")
             column += 1
-            if len(words) > SENTENCE:
-                table.attrSet("class", "prose")
 
 
 def _open_table(_: Any, tokens: list[Token], i: int, *__: Any) -> str:
-    """On a narrow screen a table of numbers scrolls in its own box."""
+    """A table that is wider than the screen scrolls in its own box."""
     return f'<div class=scroll><table class="{tokens[i].attrGet("class") or ""}">'
 
 
