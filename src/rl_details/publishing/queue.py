@@ -55,6 +55,8 @@ def waiting(studies: Iterable[Study], cache: Path, data: Path, size: int) -> lis
         folders = [data / study.name, *finished_blocks(study, cache)]
         held = [Results.load(folder) for folder in folders if folder.exists()]
         for name, arm in study.arms.items():
+            if arm.published_in:
+                continue
             done = set().union(*(seeds_held(study, results, name) for results in held))
             missing = [seed for seed in arm.seed_range() if seed not in done]
             blocks += [Block(study, name, seeds) for seeds in _stretches(missing, size)]

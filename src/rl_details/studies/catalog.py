@@ -10,9 +10,11 @@ from rl_details.studies import (
     returns_to_go,
     reward_scaling,
     timeouts,
+    why_scaling,
 )
 
 MODULES = [reward_scaling, timeouts, returns_to_go, recurrent_state, off_policy, ppo_details]
+MODULES += [why_scaling]
 STUDIES = {module.STUDY.name: module.STUDY for module in MODULES}
 
 
