@@ -11,7 +11,7 @@ from pathlib import Path
 from adapters import Entry
 
 from rl_details import audit
-from rl_details.audit.command import CHECKS
+from rl_details.audit.running import CHECKS
 
 
 def grade(entry: Entry, library: str, library_version: str) -> dict[str, str | int]:

@@ -8,7 +8,7 @@ import torch
 
 from rl_details import audit
 from rl_details.audit import trials
-from rl_details.audit.command import CHECKS
+from rl_details.audit.running import CHECKS
 
 
 def with_dones(rewards, values, dones, last_value, gamma, lam):

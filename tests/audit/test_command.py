@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from rl_details.audit.command import run, run_apart
+from rl_details.audit.running import run, run_apart
 
 SOURCE = """
 from dataclasses import dataclass

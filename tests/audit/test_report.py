@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from rl_details import audit
-from rl_details.audit.command import CHECKS
+from rl_details.audit.running import CHECKS
 
 
 def raises(*_):

@@ -1,123 +1,42 @@
-"""Running a check on a function that is named by text, as on a command line."""
+"""`rl-details audit`."""
 
-import importlib
-import importlib.util
-import inspect
-import multiprocessing
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import reduce
-from multiprocessing.connection import Connection
-from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import Annotated
 
-from rl_details import audit
-from rl_details.audit.report import Report
-from rl_details.audit.trials import time_limit
+import typer
+from typer import Argument, Option
 
-__all__ = ["CHECKS", "run", "run_apart"]
-
-CHECKS: dict[str, Callable[..., Report]] = {
-    name.removeprefix("check_"): getattr(audit, name)
-    for name in sorted(audit.__all__, key=lambda name: name != "check_gae")  # the commonest first
-    if name.startswith("check_")
-}
-IMPORT_SECONDS = 60.0
+from rl_details.audit.running import CHECKS, run_apart
 
 
-def run_apart(check: str, target: str, **options: Any) -> Report:
-    """``run`` in a child process, so that code which ends its process cannot look like a pass."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-    child = multiprocessing.Process(target=_send_report, args=(sender, check, target, options))
-    child.start()
-    sender.close()
-    try:
-        outcome = receiver.recv()
-    except EOFError:
-        child.join()
-        raise RuntimeError(
-            f"the process exited with status {child.exitcode} while it ran {target}, so there is "
-            "no verdict"
-        ) from None
-    finally:
-        child.join(1)
-        child.kill()  # the audited code may have left threads running
-    if isinstance(outcome, str):
-        raise ValueError(outcome)
-    return outcome
+def audit(
+    check: Annotated[str, Argument(help=f"One of {', '.join(CHECKS)}.")],
+    target: Annotated[str, Argument(help="my_file.py:my_function, or module:function.")],
+    form: Annotated[str | None, Option(help="gae: flags, dones, starts or masked.")] = None,
+    one_env: Annotated[
+        bool | None, Option(help="gae, n_step, reward_scaler: it takes flat arrays.")
+    ] = None,
+    one_episode: Annotated[
+        bool | None, Option(help="gae, n_step, returns_to_go: a batch never spans episodes.")
+    ] = None,
+    bootstrap_timeouts: Annotated[
+        bool | None, Option(help="gae, n_step, collector: no, if the limit is in the task.")
+    ] = None,
+    shared_statistics: Annotated[
+        bool | None, Option(help="reward_scaler: no, if each environment has its own.")
+    ] = None,
+    scale: Annotated[float | None, Option(help="returns_to_go: the constant divisor.")] = None,
+    gamma: Annotated[float | None, Option(help="returns_to_go: the discount.")] = None,
+    autoreset: Annotated[
+        str | None, Option(help="collector: next_step, same_step or disabled.")
+    ] = None,
+    cell: Annotated[str | None, Option(help="recurrent: your cell, beside the target.")] = None,
+    input_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
+    state_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
+) -> None:
+    """Check a function for the known faults.
 
-
-def _send_report(sender: Connection, check: str, target: str, options: dict[str, Any]) -> None:
-    try:
-        sender.send(run(check, target, **options))
-    except (ValueError, OSError) as error:
-        sender.send(str(error))
-
-
-def run(check: str, target: str, **options: Any) -> Report:
-    """Audit ``my_file.py:function`` or ``module:function``. This imports, and so runs, that code.
-
-    ``options`` are the check's keyword arguments; one that is None keeps its default. The
-    recurrent check's ``cell`` is the name of a function beside the target.
+    Exits 0 if it passes, 1 if it fails, and 2 if it cannot be loaded or called.
     """
-    check_fn = CHECKS.get(check.replace("-", "_"))
-    if check_fn is None:
-        raise ValueError(f"unknown check {check!r}; choose from {', '.join(CHECKS)}")
-    options = {name: value for name, value in options.items() if value is not None}
-    known = list(inspect.signature(check_fn).parameters)[1:]
-    if unknown := sorted(set(options) - set(known)):
-        offered = ", ".join(known) or "none"
-        raise ValueError(f"the {check} check has no option {unknown[0]}; it has {offered}")
-
-    source, _, name = target.rpartition(":")
-    if not source or not name:
-        raise ValueError(f"target must look like my_file.py:my_function, not {target!r}")
-    with _imported(source) as module:
-        if isinstance(options.get("cell"), str):
-            options["cell"] = _function(module, options["cell"], source)
-        return replace(check_fn(_function(module, name, source), **options), function=target)
-
-
-@contextmanager
-def _imported(source: str) -> Iterator[ModuleType]:
-    """Import a file or a module, with its neighbours importable while it is in use."""
-    path = Path(source)
-    is_file = path.suffix == ".py"
-    if is_file and not path.is_file():
-        raise ValueError(f"there is no file {source}")
-    if not is_file and len(path.parts) > 1:
-        raise ValueError(f"{source} is neither a .py file nor the name of a module")
-    search_path = sys.path.copy()
-    sys.path[:0] = [str(path.resolve().parent), str(Path.cwd())]
-    try:
-        try:
-            with time_limit(IMPORT_SECONDS, "its code outside `if __name__ == '__main__':`"):
-                module = _import_file(path) if is_file else importlib.import_module(source)
-        except (Exception, SystemExit) as error:
-            raise ValueError(f"cannot import {source}: {type(error).__name__}: {error}") from error
-        yield module
-    finally:
-        sys.path[:] = search_path
-
-
-def _import_file(path: Path) -> ModuleType:
-    """Under a name of its own, so that a file called ``random.py`` replaces no real module."""
-    spec = importlib.util.spec_from_file_location(f"audited_{path.stem}", path)
-    assert spec is not None  # a .py path always has a spec and a loader
-    assert spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _function(module: ModuleType, name: str, source: str) -> Callable[..., Any]:
-    try:
-        found = reduce(getattr, name.split("."), module)
-    except AttributeError:
-        raise ValueError(f"{source} has no function {name}") from None
-    if not callable(found):
-        raise ValueError(f"{name} in {source} is not a function")
-    return found
+    report = run_apart(**locals())
+    print(report)
+    raise typer.Exit(0 if report.passed else 1)

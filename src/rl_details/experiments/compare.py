@@ -5,12 +5,12 @@ from dataclasses import fields, replace
 from functools import partial
 from pathlib import Path
 
-from rl_details.experiments import parameters
+from rl_details.answers.reports import UNRANKED, Answer, Effects
 from rl_details.experiments.own_arms import OwnArm, Seeds, direction, run_arms, seed_list
 from rl_details.learners.base import Config
-from rl_details.present.answers import UNRANKED, Answer, Effects
 from rl_details.results import effects
 from rl_details.results.comparisons import against, checked_margin, compare_arms
+from rl_details.results.names import known
 from rl_details.results.store import as_stored
 
 
@@ -80,9 +80,9 @@ def factorial(
         raise ValueError(f"{reserved.pop()} cannot be a factor; use `seeds` and `tasks`")
     arms: dict[str, OwnArm]
     if isinstance(base, Config):
-        known = [field.name for field in fields(base)]
+        names = [field.name for field in fields(base)]
         for name in factors:
-            parameters.known("factor", name, known)
+            known("factor", name, names)
         arms = {cell: replace(base, **levels) for cell, levels in cells.items()}
     else:
         arms = {cell: partial(base, **levels) for cell, levels in cells.items()}

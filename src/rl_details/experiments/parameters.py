@@ -1,23 +1,14 @@
 """Reading what a user typed: in a notebook, after ``papermill -p``, or in ``SET=``."""
 
-import difflib
 import re
-from collections.abc import Collection
 from contextlib import suppress
 from typing import Any, get_type_hints
 
 import pydantic
 
+from rl_details.results.names import known as known
+
 ITEM = re.compile(r"""[^\s,\[\]()'"]+""")
-
-
-def known(kind: str, name: Any, choices: Collection[str]) -> str:
-    """``name``, or an error with the nearest valid one."""
-    if isinstance(name, str) and name in choices:
-        return name
-    nearest = difflib.get_close_matches(str(name).lower(), choices, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
-    raise ValueError(f"Unknown {kind} {name!r}.{hint} Valid choices: {', '.join(choices)}.")
 
 
 def names(value: Any) -> list[Any]:

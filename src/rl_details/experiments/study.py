@@ -35,7 +35,7 @@ class Arm:
     about: frozenset[str] = frozenset()  # setting one of these leaves the arm out, unless named
     first_seed: int = 0
     stage: int = 0  # the queue finishes lower stages first, and trains one stage's arms in turn
-    published_in: str = ""  # another study, whose runs of this arm are borrowed and not stored twice
+    published_in: str = ""  # another study, whose runs of this arm are borrowed
 
     def but(self, *, seeds: int = 10, first_seed: int = 0, stage: int = 0, **changes: Any) -> Self:
         """A side experiment: this arm with other settings, which are what it is about."""

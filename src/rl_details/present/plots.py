@@ -1,84 +1,21 @@
 """The shared look, and the shared kinds of panel."""
 
-import io
 import textwrap
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
-import matplotlib.style
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from rl_details import stats
+from rl_details.sheet import Sheet as Sheet
+from rl_details.sheet import style as style
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 RIGHT, FAULTY = "#0072B2", "#D55E00"
 GREEN, PINK, SKY, GREY, INK = "#009E73", "#CC79A7", "#56B4E9", "#777777", "#222222"
-
-STYLE: dict[str, Any] = {
-    "font.size": 10,
-    "axes.titlesize": 10.5,
-    "axes.titlelocation": "left",
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#EBEBEB",
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "lines.linewidth": 1.8,
-    "text.parse_math": False,  # a user's "$" is a dollar sign
-    "axes.formatter.use_mathtext": False,
-    "pdf.fonttype": 42,  # TrueType, as publishers refuse Type 3
-    "svg.fonttype": "none",  # text stays text
-}
-
-
-def style() -> Any:
-    """A context in which a user's own matplotlib settings do not change the figures."""
-    return matplotlib.style.context(["default", STYLE])
-
-
-class Sheet(Figure):
-    """A figure that shows itself in a notebook, without pyplot's global state."""
-
-    def png(self, dpi: int) -> bytes:
-        buffer = io.BytesIO()
-        with style():
-            self.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
-        return buffer.getvalue()
-
-    def save(self, path: str | Path, width: float | None = None) -> None:
-        """Write a PNG, PDF or SVG, by the suffix.
-
-        With ``width``, it is laid out anew for a column of that many inches. A PDF or SVG is 5.5
-        inches wide unless you say otherwise.
-        """
-        kind = Path(path).suffix.lower().removeprefix(".") or "png"
-        if kind == "png" and width is None:
-            Path(path).write_bytes(self.png(dpi=130))
-            return
-        from rl_details.present import paper
-
-        buffer = io.BytesIO()
-        with style():
-            figure = paper.narrowed(self, 5.5 if width is None else width)
-            figure.savefig(buffer, format=kind, dpi=300)
-        data = buffer.getvalue()
-        Path(path).write_bytes(paper.with_fonts(data.decode()).encode() if kind == "svg" else data)
-
-    def _repr_png_(self) -> bytes:
-        return self.png(dpi=90)
-
-    def _repr_html_(self) -> None:
-        return None
-
-    def __repr__(self) -> str:
-        return f"<Figure: {self.get_suptitle()}>"
 
 
 def sheet(

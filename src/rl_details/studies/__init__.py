@@ -2,10 +2,10 @@
 
 import sys
 
+from rl_details.answers.reports import Answer, Effects
 from rl_details.experiments import experiment
 from rl_details.experiments.compare import compare, factorial
 from rl_details.present import prose
-from rl_details.present.answers import Answer, Effects
 from rl_details.results import Results
 
 __all__ = ["Answer", "Effects", "Results", "compare", "experiment", "factorial", "prose"]

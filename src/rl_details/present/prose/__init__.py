@@ -1,7 +1,6 @@
 """Sentences and tables written from the data, so that they stay true under other parameters."""
 
-from rl_details.present.prose.arms import arms_table, late_means, task
-from rl_details.present.prose.comparisons import (
+from rl_details.answers.sentences import (
     comparisons_table,
     finding,
     findings,
@@ -11,9 +10,10 @@ from rl_details.present.prose.comparisons import (
     sentence,
     verdict,
 )
+from rl_details.answers.text import Text, code, literal, number, paragraphs, table
+from rl_details.present.prose.arms import arms_table, late_means, task
 from rl_details.present.prose.origin import PROFILES, TOO_FEW, diverged, provenance
-from rl_details.present.prose.sections import DID_NOT_RUN, Section, how_to_run, section
-from rl_details.present.prose.text import Text, code, literal, number, paragraphs, source, table
+from rl_details.present.prose.sections import DID_NOT_RUN, Section, how_to_run, section, source
 
 __all__ = [
     "DID_NOT_RUN",

@@ -5,8 +5,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from rl_details import stats
-from rl_details.present.prose.comparisons import metric_name
-from rl_details.present.prose.text import Text, literal, number, table
+from rl_details.answers.sentences import metric_name
+from rl_details.answers.text import Text, literal, number, table
 from rl_details.results import Results
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from rl_details.present.prose.text import Text, literal, paragraphs
+from rl_details.answers.text import Text, literal, paragraphs
 from rl_details.results import Results
 from rl_details.results.agreement import INSIDE, Agreement, agreement
 

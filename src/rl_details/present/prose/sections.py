@@ -1,10 +1,12 @@
 """A part of a notebook that is shown only if its arms ran."""
 
+import ast
 import inspect
-from collections.abc import Collection
+import textwrap
+from collections.abc import Callable, Collection
 from typing import Any
 
-from rl_details.present.prose.text import Text
+from rl_details.answers.text import Text
 from rl_details.results import Results
 
 DID_NOT_RUN = "These arms did not run."
@@ -51,3 +53,17 @@ def section(
         elif part:
             shown.append(part if isinstance(part, Text) else Text(inspect.cleandoc(part)))
     return shown
+
+
+def source(function: Callable[..., Any], start: str = "") -> Text:
+    """A function's code, without its docstring, or from the line that begins with ``start``."""
+    code = textwrap.dedent(inspect.getsource(function))
+    lines, definition = code.splitlines(), ast.parse(code).body[0]
+    assert isinstance(definition, ast.FunctionDef)
+    body = definition.body[0].lineno - 1
+    if start:
+        first = [line.strip().startswith(start) for line in lines].index(True, body)
+        lines[:first] = [f"def {definition.name}(...):", "    ...  # checks and set-up"]
+    elif ast.get_docstring(definition):
+        del lines[body : definition.body[0].end_lineno]
+    return Text("\n".join(["```python", *lines, "```"]))

@@ -1,11 +1,8 @@
 """Markdown from text, numbers and code."""
 
-import ast
-import inspect
 import math
 import re
-import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 
@@ -48,17 +45,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> Text:
 
 def paragraphs(*parts: str) -> Text:
     return Text("\n\n".join(part for part in parts if part))
-
-
-def source(function: Callable[..., Any], start: str = "") -> Text:
-    """A function's code, without its docstring, or from the line that begins with ``start``."""
-    code = textwrap.dedent(inspect.getsource(function))
-    lines, definition = code.splitlines(), ast.parse(code).body[0]
-    assert isinstance(definition, ast.FunctionDef)
-    body = definition.body[0].lineno - 1
-    if start:
-        first = [line.strip().startswith(start) for line in lines].index(True, body)
-        lines[:first] = [f"def {definition.name}(...):", "    ...  # checks and set-up"]
-    elif ast.get_docstring(definition):
-        del lines[body : definition.body[0].end_lineno]
-    return Text("\n".join(["```python", *lines, "```"]))

@@ -1,20 +1,85 @@
-"""Fitting a figure to a paper's column, and putting its fonts in an SVG file."""
+"""A figure that shows itself in a notebook, and saves at the width of a paper's column."""
 
 import base64
 import copy
 import io
 import math
 import textwrap
+from pathlib import Path
+from typing import Any
 
+import matplotlib.style
 from fontTools import subset
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
+from PIL import Image
 
 POINTS = 8  # the size of text; a note is one smaller, and the title one larger
 PANEL = 2.6  # inches that a panel needs, at least
 LETTER = 0.58 / 72  # inches that an average letter takes, per point of its size
+STYLE: dict[str, Any] = {
+    "font.size": 10,
+    "axes.titlesize": 10.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "grid.color": "#EBEBEB",
+    "legend.frameon": False,
+    "legend.fontsize": 9,
+    "lines.linewidth": 1.8,
+    "text.parse_math": False,  # a user's "$" is a dollar sign
+    "axes.formatter.use_mathtext": False,
+    "pdf.fonttype": 42,  # TrueType, as publishers refuse Type 3
+    "svg.fonttype": "none",  # text stays text
+}
+
+
+def style() -> Any:
+    """A context in which a user's own matplotlib settings do not change the figures."""
+    return matplotlib.style.context(["default", STYLE])
+
+
+class Sheet(Figure):
+    """A figure that shows itself in a notebook, without pyplot's global state."""
+
+    def png(self, dpi: int) -> bytes:
+        """In 256 colours, which look the same at a third of the size."""
+        drawn, small = io.BytesIO(), io.BytesIO()
+        with style():
+            self.savefig(drawn, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
+        image = Image.open(drawn).convert("RGB")
+        image.quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "png")
+        return small.getvalue()
+
+    def save(self, path: str | Path, width: float | None = None) -> None:
+        """Write a PNG, PDF or SVG, by the suffix.
+
+        With ``width``, it is laid out anew for a column of that many inches. A PDF or SVG is 5.5
+        inches wide unless you say otherwise.
+        """
+        kind = Path(path).suffix.lower().removeprefix(".") or "png"
+        if kind == "png" and width is None:
+            Path(path).write_bytes(self.png(dpi=130))
+            return
+        buffer = io.BytesIO()
+        with style():
+            figure = narrowed(self, 5.5 if width is None else width)
+            figure.savefig(buffer, format=kind, dpi=300)
+        data = buffer.getvalue()
+        Path(path).write_bytes(with_fonts(data.decode()).encode() if kind == "svg" else data)
+
+    def _repr_png_(self) -> bytes:
+        return self.png(dpi=90)
+
+    def _repr_html_(self) -> None:
+        return None
+
+    def __repr__(self) -> str:
+        return f"<Figure: {self.get_suptitle()}>"
 
 
 def narrowed(figure: Figure, width: float) -> Figure:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rl_details.present import figures, plots, prose
-from rl_details.present.plots import Sheet
+from rl_details import plots
+from rl_details.answers import sentences
 from rl_details.results import Results
 from rl_details.results.scoring import SHORTENED
 from rl_details.results.tasks import ALL
+from rl_details.sheet import Sheet
 
 COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.GREY]
 COMMON = "as a share of each task's mean absolute score"
@@ -33,8 +34,8 @@ def comparison(results: Results) -> Sheet:
     counts = pd.concat([part.summary.groupby("arm")[metric].count() for part in parts])
     curved = [part for part in parts if _curves(part)]
     note = f"{' to '.join(map(str, sorted({counts.min(), counts.max()})))} runs an arm."
-    note += f" {figures.BANDS} Hairlines: single seeds." * bool(curved)
-    note += f" {figures.DOTS}" * (not results.tasks or len(curved) < len(parts))
+    note += f" {plots.BANDS} Hairlines: single seeds." * bool(curved)
+    note += f" {plots.DOTS}" * (not results.tasks or len(curved) < len(parts))
     for said in dict.fromkeys(SHORTENED.findall("; ".join(rows.note))):
         note += f" {said.capitalize()}."
     panels = len(parts) + bool(results.tasks or curved)
@@ -63,7 +64,7 @@ def effects(rows: pd.DataFrame) -> Sheet:
     note = f"{rows.runs.iloc[0]} runs, each of which informs every factor. Bars: 95% intervals."
     figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
     names = [f"{row.factor}: {row['first']} − {row.second}" for _, row in rows.iterrows()]
-    _intervals(ax, rows, names, f"Difference in {prose.metric_name(rows.metric.iloc[0])}")
+    _intervals(ax, rows, names, f"Difference in {sentences.metric_name(rows.metric.iloc[0])}")
     return figure
 
 
@@ -78,23 +79,23 @@ def _curves(results: Results) -> dict[str, str]:
 
 def _curves_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
     series = _curves(results)
-    for arm, name in series.items():
-        plots.curves(ax, results.series(arm, name), colors[arm], "mean")
-    legend = ax.legend()
-    for text, arm in zip(legend.get_texts(), series, strict=True):
-        text.set_text(arm)  # given as a label, one that begins with "_" would be left out
+    rows = pd.concat(
+        results.curves[results.curves.arm == arm].assign(value=lambda own, name=name: own[name])
+        for arm, name in series.items()
+    )
+    plots.curves(rows, "value", list(series), colors=[colors[arm] for arm in series], ax=ax)
     first, name = next(iter(series.items()))
     steps = "Points" if results.manifest["arms"][first].get("numbered") else "Steps"
-    plots.step_axis(ax, {"episode_return": "Environment steps"}.get(name, steps))
-    ax.set_ylabel(figures.LABELS.get(name, "Score"))
+    ax.set_xlabel({"episode_return": "Environment steps"}.get(name, steps))
+    ax.set_ylabel(plots.LABELS.get(name, "Score"))
 
 
 def _dots_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
     for position, (arm, color) in enumerate(colors.items()):
-        plots.dots(ax, position, results.scores(arm, metric), color)
+        plots.dots(results.scores(arm, metric), position, color, ax)
     ax.set_xticks(range(len(colors)), list(colors))
     ax.tick_params(axis="x", labelrotation=90 * (len(colors) * max(map(len, colors)) > 50))
-    name = prose.metric_name(metric)
+    name = sentences.metric_name(metric)
     ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=name[0].upper() + name[1:])
     ax.grid(axis="x", visible=False)
 

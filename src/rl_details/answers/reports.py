@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from rl_details import stats
-from rl_details.present import prose, tables
+from rl_details.answers import sentences, tables
+from rl_details.answers.text import literal, number, paragraphs
 from rl_details.results import Results, tasks
 
 if TYPE_CHECKING:
-    from rl_details.present.plots import Sheet
+    from rl_details.sheet import Sheet
 
 COMMON = "each as a share of its mean absolute score"
 UNRANKED = "the arms ran on different tasks, so they are not ranked"
@@ -44,7 +45,7 @@ class Report(ABC):
         return "\n".join(self._lines(markdown=False))
 
     def _repr_markdown_(self) -> str:
-        return prose.paragraphs(*self._lines(markdown=True))
+        return paragraphs(*self._lines(markdown=True))
 
     @property
     def curves(self) -> pd.DataFrame:
@@ -98,10 +99,11 @@ class Answer(Report):
 
     @property
     def figure(self) -> "Sheet":
-        from rl_details.present import own_figures, plots
+        from rl_details import sheet
+        from rl_details.answers import figures
 
-        with plots.style():
-            return own_figures.comparison(self.results)
+        with sheet.style():
+            return figures.comparison(self.results)
 
     def seeds_needed(self, gap: float, *, power: float = 0.8, arm: str | None = None) -> int:
         """How many seeds an arm would detect a true ``gap``: over tasks, on the common scale."""
@@ -141,11 +143,11 @@ class Answer(Report):
         return "\n".join(lines)
 
     def _lines(self, markdown: bool) -> list[str]:
-        lines, text = [], prose.literal if markdown else str
+        lines, text = [], literal if markdown else str
         for _, row in self.comparisons.iterrows():
             shown = row.copy()
             shown["note"], task = text(row.note), row.get("task")
-            line: str = prose.sentence(shown, markdown)
+            line: str = sentences.sentence(shown, markdown)
             if row.note.startswith(UNRANKED):
                 line = f"{line.partition(', a difference of')[0]}; {shown.note}."
             elif row.verdict == "inconclusive" and row.kind == "main" and row.low < row.high:
@@ -158,7 +160,7 @@ class Answer(Report):
         gap = max(abs(row.difference), row.margin) or (row.high - row.low) / 4
         return (
             f"About {self.seeds_needed(gap, arm=row.arm):,} fresh runs an arm would detect a true "
-            f"difference of {prose.number(gap)} four times in five."
+            f"difference of {number(gap)} four times in five."
         )
 
 
@@ -181,14 +183,15 @@ class Effects(Report):
 
     @property
     def figure(self) -> "Sheet":
-        from rl_details.present import own_figures, plots
+        from rl_details import sheet
+        from rl_details.answers import figures
 
-        with plots.style():
-            return own_figures.effects(self.effects)
+        with sheet.style():
+            return figures.effects(self.effects)
 
     def _lines(self, markdown: bool) -> list[str]:
-        text, first = prose.literal if markdown else str, self.effects.iloc[0]
-        metric = text(prose.metric_name(first.metric))
+        text, first = literal if markdown else str, self.effects.iloc[0]
+        metric = text(sentences.metric_name(first.metric))
         about = f"Each factor's first level minus its second, in {metric}, from {first.runs} runs"
         about += f" over all tasks, {COMMON}" * bool(self.results.tasks)
         lines = [f"{about}." + f" Note: {text(first.note)}." * bool(first.note)]
@@ -196,7 +199,7 @@ class Effects(Report):
         pairs = self.interactions.fillna({"confused_with": ""})
         for _, row in pairs.iterrows():
             others = f", which cannot be told from {text(row.confused_with)}"
-            result = f"{prose.gap(row)}, {prose.verdict(row)}"
+            result = f"{sentences.gap(row)}, {sentences.verdict(row)}"
             lines.append(f"{text(row.factor)}{others * bool(row.confused_with)}: {result}.")
         if len(pairs):
             lines.insert(2, "Interactions, as the change in one factor's effect with the other:")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rl_details import stats
-from rl_details.present.prose.text import Text, code, number, paragraphs, table
+from rl_details.answers.text import Text, code, number, paragraphs, table
 from rl_details.results import Results
 from rl_details.results.comparisons import INTERIM
 

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rl_details.present import prose
+from rl_details.answers import sentences
+from rl_details.answers.text import code, number
+from rl_details.answers.text import table as markdown_table
 from rl_details.results.store import without_formulas
 
 LABELS = ("Task", "Arm", "Baseline", "Factor", "First", "Second")  # the user's own words
@@ -42,8 +44,8 @@ class Table:
     def markdown(self) -> str:
         rows = self._shown()
         for name in rows.columns.intersection(LABELS):
-            rows[name] = [prose.code(label).replace("|", r"\|") for label in rows[name]]
-        return f"{prose.table(list(rows), rows.to_numpy())}\n"
+            rows[name] = [code(label).replace("|", r"\|") for label in rows[name]]
+        return f"{markdown_table(list(rows), rows.to_numpy())}\n"
 
     def csv(self) -> str:
         """With the interval's ends as two columns, and every digit."""
@@ -69,10 +71,10 @@ class Table:
         Path(path).write_text(formats[suffix](), encoding="utf-8")
 
     def _shown(self) -> pd.DataFrame:
-        gaps = self.frame.rename(columns=str.lower).apply(prose.gap, axis=1)
+        gaps = self.frame.rename(columns=str.lower).apply(sentences.gap, axis=1)
         rows = self.frame.assign(Difference=gaps)
         rows = rows.drop(columns=["Low", "High"]).rename(columns={"Difference": "Difference [95%]"})
-        return rows.map(lambda cell: prose.number(cell) if isinstance(cell, float) else str(cell))
+        return rows.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
 
 
 def for_paper(rows: pd.DataFrame, titles: dict[str, str]) -> Table:

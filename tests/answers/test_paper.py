@@ -12,7 +12,8 @@ from fontTools.ttLib import TTFont
 from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
-from rl_details.present import own_figures, paper, plots
+from rl_details import sheet
+from rl_details.answers import figures
 from rl_details.results.files import compare_files
 from rl_details.studies import compare
 
@@ -44,8 +45,8 @@ def test_each_suffix_gives_its_format_with_truetype_fonts(answer, tmp_path):
 
 @pytest.mark.parametrize("width", [3.25, 5.5])
 def test_at_a_columns_width_text_keeps_its_size_and_stays_on_the_page(answer, width):
-    with plots.style():
-        figure = paper.narrowed(answer.figure, width)
+    with sheet.style():
+        figure = sheet.narrowed(answer.figure, width)
         figure.draw_without_rendering()
         drawn = figure.get_tightbbox()
     assert min(text.get_fontsize() for text in figure.findobj(Text) if text.get_text()) >= 7
@@ -71,5 +72,5 @@ def test_a_figure_says_where_arms_of_unequal_length_were_scored(tmp_path):
         for seed in range(2):
             np.save(tmp_path / arm / f"seed{seed}.npy", np.arange(length) + seed / 2)
     results = compare_files({arm: tmp_path / arm for arm in ["long", "short"]})
-    note = " ".join(own_figures.comparison(results).get_supxlabel().split())
+    note = " ".join(figures.comparison(results).get_supxlabel().split())
     assert note.endswith("so they are compared at the first 20 points.")

@@ -1,0 +1,1 @@
+"""A comparison as text, as a table and as a figure for a paper."""
