@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -39,6 +40,18 @@ def test_an_unusable_result_is_a_failed_report_that_says_why(check, fn, said):
     report = check(fn)
     assert report.faults == ["unrecognised"]
     assert said in report.findings[0].detail
+
+
+def stub(*_):
+    raise NotImplementedError
+
+
+@pytest.mark.parametrize("check", [*CHECKS.values(), partial(audit.check_gae, form="masked")])
+def test_a_stub_gets_one_line_and_no_pass(check):
+    report = check(stub)
+    assert (report.passed, report.faults) == (False, ["not_written"])
+    assert repr(report) == "NOT WRITTEN YET: stub raises NotImplementedError"
+    assert "\n" not in report._repr_html_()
 
 
 def test_a_failed_assertion_holds_the_evidence_the_fix_and_the_notebook():

@@ -10,14 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from rl_details.audit.trials import Case, call, map_arrays, name_of, to_array
+from rl_details.audit.trials import RAISED, Case, call, map_arrays, name_of, to_array
 
 __all__ = [
     "Function",
+    "NotWritten",
     "WrongCall",
     "each_env_apart",
     "prepare",
     "require_signature",
+    "require_written",
     "reward_notes",
 ]
 
@@ -26,6 +28,16 @@ Function = Callable[..., Any]
 
 class WrongCall(ValueError):
     """The function does not take what the check hands it."""
+
+
+class NotWritten(Exception):
+    """The function is a stub, as an exercise is until it has been filled in."""
+
+
+def require_written(problem: str) -> None:
+    """``problem`` is what went wrong on an ordinary input."""
+    if problem.startswith(f"{RAISED} NotImplementedError:"):
+        raise NotWritten(" ".join(problem.removeprefix(RAISED).split()).removesuffix(":"))
 
 
 def require_signature(fn: Function, names: Sequence[str], other_forms: str = "") -> None:
@@ -54,6 +66,7 @@ def prepare(fn: Function, example: dict[str, Any], other_forms: str = "") -> Fun
             with_tensors = partial(_with_tensors, fn, flags_as_floats)
             if not call(with_tensors, example)[1]:
                 return with_tensors
+    require_written(problem)
     return fn
 
 

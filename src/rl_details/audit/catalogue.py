@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-__all__ = ["FAULTS", "UNRECOGNISED", "Fault"]
+__all__ = ["FAULTS", "NOT_WRITTEN", "UNRECOGNISED", "Fault"]
 
-UNRECOGNISED = "unrecognised"
+UNRECOGNISED, NOT_WRITTEN = "unrecognised", "not_written"
 SCALING, TIMEOUTS = "01_reward_scaling.ipynb", "02_timeouts.ipynb"
 RETURNS_TO_GO, RECURRENT = "03_returns_to_go.ipynb", "04_recurrent_state.ipynb"
 OFF_POLICY = "05_off_policy.ipynb"
@@ -131,6 +131,7 @@ FAULTS = {
         "A column meets a row, so every ratio is multiplied by every sample's advantage.",
         "Give the ratios and the advantages the same shape, [sample], before multiplying.",
     ),
+    NOT_WRITTEN: Fault("The function raises NotImplementedError.", "Fill it in."),
     UNRECOGNISED: Fault(
         "A wrong result that matches no fault in the catalogue.",
         "Call the function on this input, and follow it to the first value that differs.",

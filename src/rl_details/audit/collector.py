@@ -8,9 +8,10 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from rl_details.audit.calling import require_signature
+from rl_details.audit.calling import require_signature, require_written
 from rl_details.audit.catalogue import UNRECOGNISED
 from rl_details.audit.endings import RUNNING, TERMINATED, TRUNCATED
+from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Finding, Report
 from rl_details.audit.trials import attempt, name_of, to_array
 
@@ -32,6 +33,7 @@ ONE_STEP = (
 MAY_BE_ONE_STEP = "If you only train on one-step targets, leave `truncated` out."
 
 
+@explains_misfits()
 def check_collector(
     fn: Callable[..., Any],
     *,
@@ -67,6 +69,7 @@ def check_collector(
         envs = SyncVectorEnv(makers, autoreset_mode=AutoresetMode[autoreset.upper()])
         result, problem = attempt(fn, envs, steps)
         envs.close()
+        require_written(problem)
         inputs = {"envs.num_envs": n_envs, "autoreset": autoreset, "steps": steps}
         rows, problem = ([], problem) if problem else _read(result)
         if problem:

@@ -6,9 +6,9 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec
 
-from rl_details.audit.calling import Function, WrongCall
-from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.report import Report
+from rl_details.audit.calling import Function, NotWritten, WrongCall
+from rl_details.audit.catalogue import NOT_WRITTEN, UNRECOGNISED
+from rl_details.audit.report import Finding, Report
 from rl_details.audit.trials import name_of
 
 __all__ = ["explains_misfits"]
@@ -36,6 +36,7 @@ def explains_misfits(*others: Options) -> Callable[[Callable[P, Report]], Callab
     """Make a check raise ``WrongCall`` if the function wants its arguments in another way.
 
     When a function fails, the check is tried again with each of the ``others`` among its options.
+    A stub gets a report of one line.
     """
 
     def decorate(check: Callable[P, Report]) -> Callable[P, Report]:
@@ -43,7 +44,11 @@ def explains_misfits(*others: Options) -> Callable[[Callable[P, Report]], Callab
         def explained(*arguments: P.args, **options: P.kwargs) -> Report:
             given = inspect.signature(check).bind(*arguments, **options)
             given.apply_defaults()
-            return _explain(check, given.arguments, others)
+            try:
+                return _explain(check, given.arguments, others)
+            except NotWritten as error:
+                kind, name = check.__name__.removeprefix("check_"), name_of(given.arguments["fn"])
+                return Report(kind, name, 1, (Finding(NOT_WRITTEN, {}, None, None, str(error)),))
 
         return explained
 

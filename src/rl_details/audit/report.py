@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rl_details.audit.catalogue import FAULTS
+from rl_details.audit.catalogue import FAULTS, NOT_WRITTEN
 
 __all__ = ["Finding", "Report"]
 
@@ -47,6 +47,8 @@ class Report:
 
     @property
     def headline(self) -> str:
+        if self.faults == [NOT_WRITTEN]:
+            return f"NOT WRITTEN YET: {self.function} raises {self.findings[0].detail}"
         subject = f"{self.check} audit of {self.function}"
         if not self.passed:
             return f"FAILED {subject}: {', '.join(self.faults)}"
@@ -63,6 +65,8 @@ class Report:
         return self.passed
 
     def __str__(self) -> str:
+        if self.faults == [NOT_WRITTEN]:
+            return self.headline
         blocks = [self.headline, *self._evidence()]
         return "\n\n".join(blocks + [_wrap("Note: ", note) for note in self.notes])
 

@@ -13,6 +13,7 @@ import numpy as np
 from rl_details.core.checks import FloatArray
 
 __all__ = [
+    "RAISED",
     "Case",
     "Trial",
     "attempt",
@@ -26,6 +27,7 @@ __all__ = [
 ]
 
 CALL_SECONDS = 30.0  # room for a first call that imports or compiles
+RAISED = "The function raised an exception."
 
 
 @dataclass(frozen=True)
@@ -114,7 +116,7 @@ def attempt(fn: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
         except SystemExit as error:
             return None, f"The function exits instead of returning. SystemExit: {error}"
         except Exception as error:
-            return None, f"The function raised an exception. {type(error).__name__}: {error}"
+            return None, f"{RAISED} {type(error).__name__}: {error}"
 
 
 def call(fn: Callable[..., Any], inputs: dict[str, Any]) -> tuple[Any, str]:
