@@ -81,7 +81,8 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
         if other.passed:
             note = f"It passes with {_as_python(change)}. Pass that if {_meaning(change)}."
             return replace(report, notes=(*report.notes, note))
-    _require_places(given["fn"], report)
+    if report.check != "collector":  # its findings show settings, and not its arguments
+        _require_places(given["fn"], report)
     return report
 
 
