@@ -39,13 +39,21 @@ def finish(training):
             SMALL, env_id="Hopper-v5", num_envs=1, rollout_steps=99, reward_scaling="gymnasium"
         ),
         a2c.Config(total_steps=400),
+        replace(CARTPOLE, value_target="popart", num_envs=3, rollout_steps=67),
+        replace(CARTPOLE, value_target="symlog", num_envs=3, rollout_steps=67),
         replace(
-            SMALL, initialization="torch", activation="relu", initial_std=0.5, squash_mean=True,
-            advantage_scope="batch", decay_clip_range=True, max_grad_norm=None,
+            SMALL,
+            initialization="torch",
+            activation="relu",
+            initial_std=0.5,
+            squash_mean=True,
+            advantage_scope="batch",
+            decay_clip_range=True,
+            max_grad_norm=None,
         ),
     ],
-    ids=["walker", "batch", "discrete", "odd-sizes", "one-env", "a2c", "options"],
-)  # fmt: skip
+    ids=["walker", "batch", "discrete", "odd", "one-env", "a2c", "popart", "symlog", "options"],
+)
 def test_a_seed_does_not_depend_on_its_stack_mates(config):
     (alone,) = ppo.train(config, [7])
     assert_same(alone, ppo.train(config, [7, 1, 2])[0])
@@ -75,7 +83,11 @@ def test_a_diverged_seed_is_marked_and_harms_no_other(poison):
 
 @pytest.mark.parametrize(
     "config",
-    [SMALL, *(replace(CARTPOLE, reward_scaling=kind) for kind in ["none", "batch_future"])],
+    [
+        SMALL,
+        replace(CARTPOLE, reward_scaling="none", value_target="popart"),
+        replace(CARTPOLE, reward_scaling="batch_future"),
+    ],
 )
 def test_a_restored_training_ends_with_the_same_numbers(config):
     first, second = ppo.Training(config, [0, 1], {}), ppo.Training(config, [0, 1], {})

@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     mask: Tensor | None = None  # 0 on padding
     memory: Tensor | None = None  # [seed, chunk, state]: where each chunk of samples starts from
     normalized_advantages: Tensor | None = None  # if that is done once, for the whole rollout
+    targets: Tensor | None = None  # the critic's, if they are not values + advantages
 
     def take(self, rows: NDArray[Any]) -> "Batch":
         """Some samples of each seed. ``rows`` is ``[seed, sample]``."""

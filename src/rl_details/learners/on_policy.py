@@ -26,6 +26,7 @@ from rl_details.learners.networks import ActorCritic, Batch
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.rollout import Collector, Rollout
 from rl_details.learners.update import STATISTICS, gradient_step, standardized
+from rl_details.learners.value_targets import VALUE_TARGETS
 
 CURVE_POINTS = 100  # at least this many per schedule, if it has as many updates
 
@@ -45,6 +46,7 @@ class Training(base.Training):
         self.envs = config.make_envs(np.concatenate(starts).tolist())
         self.network = self.make_network(self.envs.observations.shape[1], self.envs.action_size)
         self.collector = Collector(self.envs, self.network, config.normalize_observations)
+        self.value_target = VALUE_TARGETS[config.value_target](self.network.critic)
         self.scaler = None
         if config.reward_scaling != "none":
             self.scaler = RewardScaler(config.gamma, config.reward_scaling)
@@ -71,14 +73,15 @@ class Training(base.Training):
         remaining = 1 - update / config.total_updates
 
         rollout = self.collector.collect(config.rollout_steps, rngs)
-        batch = self.estimate_advantages(rollout)
+        estimates = self.estimate_advantages(rollout)
+        batch = self.value_target.prepare(estimates)
         if config.normalize_advantages and config.advantage_scope == "batch":
             batch = batch._replace(normalized_advantages=standardized(batch.advantages, None))
         statistics = self.optimize(self.minibatches(batch, rollout, rngs), remaining)
 
         self.steps += config.batch_size
         self._set_aside_diverged()
-        self._record(rollout, batch, statistics)
+        self._record(rollout, estimates, statistics)
 
     @torch.no_grad()
     def estimate_advantages(self, rollout: Rollout) -> Batch:
@@ -86,6 +89,8 @@ class Training(base.Training):
         rewards = finite(rollout.rewards / config.reward_divisor, seed_axis=1)
         if self.scaler:
             rewards = finite(self.scaler(rewards, rollout.terminated, rollout.truncated), 1)
+        if self.steps == 0:
+            self.value_target.start(per_seed(rewards))
         values = finite(self._values(rollout.observations, rollout.memory), 1)
         next_values = finite(self._values(rollout.next_observations, rollout.next_memory), 1)
         advantages = gae(
@@ -133,6 +138,7 @@ class Training(base.Training):
             **prefixed("collector", self.collector.state()),
             **prefixed("actor", self.network.actor.state()),
             **prefixed("critic", self.network.critic.state()),
+            **prefixed("value_target", self.value_target.state()),
         }
         if self.scaler and self.scaler.carried is not None:
             scaler = moments_state(self.scaler.moments) | {"carried": self.scaler.carried}
@@ -148,13 +154,15 @@ class Training(base.Training):
         self.collector.restore(section("collector", state))
         self.network.actor.restore(section("actor", state))
         self.network.critic.restore(section("critic", state))
+        self.value_target.restore(section("value_target", state))
         if self.scaler and (scaler := section("scaler", state)):
             self.scaler.carried = scaler["carried"]
             restore_moments(self.scaler.moments, scaler)
 
     def _values(self, observations: Array, memory: Array) -> Array:
         time, seeds, envs = observations.shape[:3]
-        values = self.network.value(_tensor(observations), _tensor(memory)).numpy()
+        outputs = self.network.value(_tensor(observations), _tensor(memory))
+        values = self.value_target.values(outputs.numpy())
         return np.moveaxis(values.reshape(seeds, envs, time), 2, 0)
 
     def _set_aside_diverged(self) -> None:

@@ -20,6 +20,7 @@ class OnPolicyConfig(base.Config):
     bootstrap_timeouts: bool = True
     reward_scaling: Literal["none", Variant] = "per_step"
     reward_divisor: Positive = 1.0  # a fixed constant, applied before any scaling
+    value_target: Literal["plain", "popart", "symlog"] = "plain"  # what the critic predicts
     normalize_observations: bool = True
 
     num_envs: Count = 4

@@ -45,7 +45,7 @@ def losses(
     ratio = (log_ratio if batch.mask is None else log_ratio * batch.mask).exp()
     policy_loss = -mean(clipped_objective(ratio, advantages, config.clip_range), batch.mask)
 
-    targets = batch.values + batch.advantages
+    targets = batch.values + batch.advantages if batch.targets is None else batch.targets
     errors = (values - targets).square()
     if config.value_clip is not None:
         near = batch.values + (values - batch.values).clamp(-config.value_clip, config.value_clip)
