@@ -208,7 +208,7 @@ def test_the_plain_install_reads_every_format_and_writes_the_tables(tmp_path):
 import sys
 sys.modules["matplotlib"] = None
 from rl_details import cli
-from rl_details.results import events
+from rl_details.results.files import events
 cli.app(standalone_mode=False)
 assert not {"torch", "gymnasium", "rl_details.learners"} & set(sys.modules)
 """

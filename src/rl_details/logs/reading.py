@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 
 from rl_details.core.checks import FloatArray, IntArray
-from rl_details.logs import cells
-from rl_details.logs.cells import TOTALS, error, refuse
-from rl_details.logs.tables import Batch, Layout, plain, read_batches
+from rl_details.tabular import cells
+from rl_details.tabular.batches import Batch, Layout, plain, read_batches
+from rl_details.tabular.cells import TOTALS, error, refuse
 
 # Each column's accepted names, the preferred one first.
 NAMES = {

@@ -158,9 +158,10 @@ def _load(
     columns: Mapping[str, str],
     one_step: bool,
 ) -> tuple[Steps, dict[str, str], list[str]]:
-    from rl_details.logs import reading, tables  # here, so that `import rl_details` skips Arrow
+    from rl_details.logs import reading  # here, so that `import rl_details` skips Arrow
+    from rl_details.tabular.batches import check_options
 
-    tables.check_options(decimal, encoding)
+    check_options(decimal, encoding)
     layout = reading.choose_columns(columns, one_step)
     try:
         if not path.is_file():

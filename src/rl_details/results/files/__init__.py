@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rl_details.logs.tables import check_options
-from rl_details.results import finding, formats, scoring
+from rl_details.results import scoring
 from rl_details.results.comparisons import against, checked_margin, compare_arms
-from rl_details.results.formats import Options
+from rl_details.results.files import finding, formats
+from rl_details.results.files.formats import Options
 from rl_details.results.scoring import Curve, grouped
 from rl_details.results.store import Results, as_stored, own_manifest
+from rl_details.tabular.batches import check_options
 
 
 def named_paths(arguments: Sequence[str]) -> dict[str, str] | str:

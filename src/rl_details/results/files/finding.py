@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from rl_details.results import formats
-from rl_details.results.formats import Options
+from rl_details.results.files import formats
+from rl_details.results.files.formats import Options
 from rl_details.results.scoring import Curve, grouped
 
 # By the ends of their names. Of several kinds in one run, the first that has the score is read.
@@ -106,7 +106,7 @@ def _read_kind(kind: str, files: list[Path], options: Options) -> list[Curve]:
             runs += _tried(name, partial(formats.monitor, paths, options))
     elif kind == "events":
         for paths in grouped(files, lambda path: path.parent):
-            from rl_details.results import events  # here, as TensorBoard is slow to import
+            from rl_details.results.files import events  # here, as TensorBoard is slow to import
 
             tags = options.score or formats.SCORES
             curves = [_tried(path, partial(events.read, path, tags))[0] for path in paths]

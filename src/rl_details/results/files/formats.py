@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rl_details.logs import cells
-from rl_details.logs.tables import EmptyError, Layout, read_batches
 from rl_details.results.scoring import Curve, grouped, numbered
+from rl_details.tabular import cells
+from rl_details.tabular.batches import EmptyError, Layout, read_batches
 
 # The usual names, the preferred one first. A run's score is looked for among its tags, too.
 SCORES = (

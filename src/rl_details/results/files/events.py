@@ -12,8 +12,8 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.util.tensor_util import make_ndarray
 
 from rl_details.core.checks import FloatArray
-from rl_details.logs.tables import EmptyError
 from rl_details.results.scoring import Curve
+from rl_details.tabular.batches import EmptyError
 
 LENGTH = struct.Struct("<Q")
 

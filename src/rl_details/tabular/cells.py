@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rl_details.core.checks import BoolArray, FloatArray
-from rl_details.logs.tables import Batch
+from rl_details.tabular.batches import Batch
 
 # A comma that cannot be separating thousands: 0,125 and 12,5 but not 1,250.
 DECIMAL_COMMA = r"^\s*[-+]?((0?|\d{4,}),\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?\s*$"
