@@ -23,8 +23,9 @@ __all__ = [
     "unpaired_difference",
 ]
 
-Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
+Verdict = Literal["better", "worse", "higher", "lower", "equivalent", "inconclusive"]
 ALPHA = 0.05
+ROUNDING = 1e-13  # a difference below this share of the scores comes from the arithmetic
 
 
 def _scores(name: str, values: ArrayLike, at_least: int = 1) -> FloatArray:
@@ -46,7 +47,17 @@ def _differences(x: ArrayLike, y: ArrayLike, at_least: int = 1) -> FloatArray:
                 "by the same seeds, or pass `.to_numpy()` to pair them by position."
             )
     x = _scores("x", x, at_least)
-    return x - finite("y", y, x.shape)
+    return weighted_sum([1, -1], [x, finite("y", y, x.shape)])
+
+
+def weighted_sum(weights: Sequence[float], values: ArrayLike) -> FloatArray:
+    """Over the first axis, and exactly 0 where only rounding keeps it from being so.
+
+    >>> weighted_sum([1, -1], [[0.1 + 0.2, 3], [0.3, 1]])
+    array([0., 2.])
+    """
+    total = np.dot(weights, values)
+    return np.where(np.abs(total) <= ROUNDING * np.dot(np.abs(weights), np.abs(values)), 0.0, total)
 
 
 def iqm(scores: ArrayLike) -> float:
@@ -64,8 +75,9 @@ def probability_of_improvement(x: ArrayLike, y: ArrayLike) -> float:
     >>> probability_of_improvement([1, 3], [0, 2])
     0.75
     """
-    x, y = _scores("x", x), _scores("y", y)
-    return float(scipy.stats.mannwhitneyu(x, y, method="asymptotic").statistic / (x.size * y.size))
+    x, y = _scores("x", x), np.sort(_scores("y", y))
+    below, up_to = y.searchsorted(x, "left").sum(), y.searchsorted(x, "right").sum()
+    return float((below + up_to) / 2 / (x.size * y.size))
 
 
 def probability_interval(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
@@ -78,7 +90,7 @@ def probability_interval(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
     p = np.linspace(0, 1, 10_001)
     others = (m + n) / 2 - 1
     variance = p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p))) / (m * n)
-    plausible = p[np.abs(p - seen) <= scipy.stats.norm.isf(ALPHA / 2) * np.sqrt(variance)]
+    plausible = p[np.abs(p - seen) <= scipy.special.ndtri(1 - ALPHA / 2) * np.sqrt(variance)]
     return float(plausible[0]), float(plausible[-1])
 
 
@@ -87,7 +99,8 @@ def mean_interval(scores: ArrayLike) -> tuple[float, float]:
     scores = _scores("scores", scores)
     if len(scores) == 1:
         return np.nan, np.nan
-    half = scipy.stats.t.isf(ALPHA / 2, len(scores) - 1) * scores.std(ddof=1) / len(scores) ** 0.5
+    quantile = scipy.special.stdtrit(len(scores) - 1, 1 - ALPHA / 2)
+    half = quantile * scores.std(ddof=1) / len(scores) ** 0.5
     return float(scores.mean() - half), float(scores.mean() + half)
 
 
@@ -101,7 +114,7 @@ class Difference:
     p_value: float
     seeds: int
     margin: float = 0.0
-    higher_is_better: bool = True
+    higher_is_better: bool | None = True  # None if it is not known
 
     def __post_init__(self) -> None:
         if not self.margin >= 0:
@@ -115,13 +128,15 @@ class Difference:
         """The verdict on ``x``, given a p-value corrected for other comparisons."""
         if -self.margin < self.low and self.high < self.margin:
             return "equivalent"
+        if p_value < ALPHA and self.higher_is_better is None:
+            return "higher" if self.difference > 0 else "lower"
         if p_value < ALPHA:
             return "better" if (self.difference > 0) == self.higher_is_better else "worse"
         return "inconclusive"
 
 
 def paired_difference(
-    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool = True
+    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool | None = True
 ) -> Difference:
     """Compare two arms seed by seed, with Student's t interval.
 
@@ -138,12 +153,12 @@ def paired_difference(
     elif (spread := gaps.std(ddof=1)) == 0:
         p_value = float(mean == 0)
     else:
-        p_value = float(2 * scipy.stats.t.sf(abs(mean) / spread * seeds**0.5, seeds - 1))
+        p_value = float(2 * scipy.special.stdtr(seeds - 1, -abs(mean) / spread * seeds**0.5))
     return Difference(mean, *mean_interval(gaps), p_value, seeds, margin, higher_is_better)
 
 
 def unpaired_difference(
-    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool = True
+    x: ArrayLike, y: ArrayLike, *, margin: float = 0.0, higher_is_better: bool | None = True
 ) -> Difference:
     """Compare two arms of any sizes and spreads, with Welch's interval.
 
@@ -160,7 +175,7 @@ def contrast(groups: Sequence[ArrayLike], weights: Sequence[float]) -> Differenc
     """A weighted sum of independent groups' means, with Welch and Satterthwaite's interval."""
     scores = [_scores("groups", group) for group in groups]
     counts = np.array([len(own) for own in scores])
-    gap = float(np.dot(weights, [own.mean() for own in scores]))
+    gap = float(weighted_sum(weights, [own.mean() for own in scores]))
     if counts.min() == 1:
         return Difference(gap, np.nan, np.nan, np.nan, len(scores[0]))
     variances = np.square(weights) * [own.var(ddof=1) for own in scores] / counts
@@ -175,7 +190,7 @@ def contrast_over_tasks(tasks: Sequence[FloatArray], weights: Sequence[float]) -
     scores = np.moveaxis(np.array(tasks), 0, 1)  # [group, task, seed]
     held = ~np.isnan(scores)
     counts, means = held.sum(axis=2), np.nanmean(scores, axis=2)
-    gap, seeds = float(np.dot(weights, means.mean(axis=1))), held.any(axis=1).sum(axis=1)
+    gap, seeds = float(weighted_sum(weights, means).mean()), held.any(axis=1).sum(axis=1)
     if counts.min() == 1:
         return Difference(gap, np.nan, np.nan, np.nan, int(seeds[0]))
     # Squared and summed over seeds, these give the variance of each group's mean on each task.

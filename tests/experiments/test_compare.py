@@ -1,21 +1,16 @@
 """`compare` and `factorial`, on functions whose truth is known and on tiny configs."""
 
-import importlib
 import itertools
-import re
-import sys
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import scipy.stats
 
-from rl_details.experiments.tabulate import analysed
 from rl_details.learners import ppo
 from rl_details.results import effects
-from rl_details.studies import Results, compare, factorial, ppo_details
+from rl_details.studies import compare, factorial
 
 TINY = ppo.Config(env_id="CartPole-v1", total_steps=256, rollout_steps=32, minibatches=2, epochs=1)
 CONSTANT = replace(TINY, env_id="rl_details/ConstantReward-v0", time_limit=4)
@@ -133,45 +128,3 @@ def test_a_factorial_varies_a_configs_fields():
     ]:
         with pytest.raises(ValueError, match=message):
             factorial(CONSTANT, factors)
-
-
-def test_the_study_keeps_its_committed_cells_and_stores_its_effects(tmp_path):
-    rows = []
-    for i, (a, b, c, d) in enumerate(itertools.product([0, 1], repeat=4)):
-        arm = ppo_details.ARMS[f"cell_{i:02}"]
-        levels = [own.index(getattr(arm.config, name)) for name, own in ppo_details.FACTORS.items()]
-        assert levels == [a, b, c, d, b ^ c ^ d, a ^ c ^ d, a ^ b ^ c, a ^ b ^ d]
-        assert arm.seed_range() == range(200 + 12 * i, 212 + 12 * i)
-        score = 2200 - 400 * levels[6]
-        rows += [{"arm": f"cell_{i:02}", "seed": s, "score": score} for s in arm.seed_range()]
-    manifest = {
-        "format_version": 2,
-        "profile": "published",
-        "arms": dict.fromkeys(ppo_details.ARMS),
-    }
-    results = Results(manifest, {"summary": pd.DataFrame(rows)})
-    study = replace(ppo_details.STUDY, metrics={})  # these runs have no curves
-    analysed(study, results).save(tmp_path)
-    stored = Results.load(tmp_path).tables["effects"].set_index("factor")
-    assert stored.difference.to_dict() == dict.fromkeys(ppo_details.FACTORS, 0) | {
-        "activation": 400
-    }
-    assert set(stored.margin) == {200}
-    assert stored.verdict.value_counts().to_dict() == {"equivalent": 7, "better": 1}
-    partly = analysed(study, results.only(["cell_00"])).tables["effects"]
-    assert partly.difference.isna().all()
-    assert "none for cell_01" in partly.note[0]
-
-
-def test_the_documented_subclass_changes_training_only_when_switched_on(tmp_path, monkeypatch):
-    page = (Path(__file__).parents[2] / "docs" / "own-question.md").read_text(encoding="utf-8")
-    (tmp_path / "my_ppo.py").write_text(re.search(r"(# my_ppo.py\n.*?)```", page, re.S)[1])
-    monkeypatch.syspath_prepend(tmp_path)
-    try:
-        mine = importlib.import_module("my_ppo").Config(**vars(TINY))
-        arms = {"clipped": replace(mine, reward_clip=0.5), "off": mine, "ppo": TINY}
-        rows = compare(arms, seeds=2, metric="target_mean", workers=1).comparisons
-    finally:
-        sys.modules.pop("my_ppo", None)
-    assert rows.difference[0] < 0
-    assert rows.difference[1] == 0

@@ -65,7 +65,7 @@ class Report(ABC):
     def save(self, folder: str | Path) -> bool:
         """Write the data, the table and the figure in every format. False if no figure can be."""
         check_out(folder := Path(folder))
-        self.results.save(folder)
+        self.results.save(folder, force=True)
         for suffix in ["md", "csv", "tex"]:
             self.table.save(folder / f"table.{suffix}")
         if not find_spec("matplotlib"):

@@ -12,6 +12,7 @@ from rl_details.answers.text import Text, code, number, paragraphs, table
 from rl_details.results import Results
 from rl_details.results.comparisons import INTERIM
 
+WINNERS = ("better", "worse", "higher", "lower")
 METRICS = {
     "curve_mean": "mean over the whole curve",
     "final_loss": "final loss",
@@ -30,8 +31,11 @@ def metric_name(metric: str) -> str:
 
 def gap(row: pd.Series) -> str:
     """A difference with its interval."""
-    interval = f" [{number(row.low)}, {number(row.high)}]" if np.isfinite(row.low) else ""
-    return number(row.difference, "+") + interval
+    return number(row.difference, "+") + interval(row.low, row.high)
+
+
+def interval(low: float, high: float) -> str:
+    return f" [{number(low)}, {number(high)}]" if np.isfinite(low) else ""
 
 
 def seed_counts(row: pd.Series, unit: str = "") -> str:
@@ -48,7 +52,7 @@ def _note(row: pd.Series) -> str:
 
 def verdict(row: pd.Series) -> str:
     """With Holm's p-value beside a main result that does not survive that correction."""
-    if row.verdict in ("better", "worse", "interact") and row.p_corrected >= stats.ALPHA:
+    if row.verdict in (*WINNERS, "interact") and row.p_corrected >= stats.ALPHA:
         return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:.2f})"
     return str(row.verdict)
 
@@ -69,31 +73,40 @@ def finding(
 
 def sentence(row: pd.Series, markdown: bool = True) -> Text:
     """A row of comparisons.csv in words."""
+
+    def bold(text: str) -> str:
+        return f"**{text}**" if markdown else text
+
     arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
-    names, bold = f"{arm} against {baseline}, {metric_name(row.metric)}", "**" * markdown
+    opening = f"{arm} against {baseline}, {metric_name(row.metric)}{_from_seed(row)}:"
+    seeds = seed_counts(row, "paired seeds" if row.method == "paired" else "seeds")
+    means = f"{number(row.arm_mean)} against {number(row.baseline_mean)}"
+    has_means = pd.notna(row.arm_mean) or pd.notna(row.baseline_mean)
+    if row.verdict == "incomplete":
+        so_far = f" The runs that have a score give {means} ({seeds})." if has_means else ""
+        return Text(f"{opening} {bold('incomplete')}, as {row.note}.{so_far}")
     if np.isnan(row.difference):
-        return Text(f"{names}: {row.note}, so there is no interval.")
-    opening = (
-        f"{names}{_from_seed(row)}: {number(row.arm_mean)} against {number(row.baseline_mean)}, "
-        f"a difference of {bold}{number(row.difference, '+')}{bold}"
-    )
+        return Text(f"{opening} {row.note}, so there is no interval.")
+    if has_means:
+        opening += f" {means},"
+    opening += f" a difference of {bold(number(row.difference, '+'))}"
     if np.isnan(row.low):
         return Text(f"{opening}; {row.note}.")
-    seeds = seed_counts(row, "paired seeds" if row.method == "paired" else "seeds")
-    interval = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
+    about = f"95% interval {number(row.low)} to {number(row.high)}, {seeds}"
     if row.kind == "exploratory":
-        interval += ", exploratory"
-    still_open = f"That is {bold}inconclusive{bold}"
+        about += ", exploratory"
+    still_open = f"That is {bold('inconclusive')}"
     if row.verdict == "equivalent":
         margin = float(f"{row.margin:.3g}")
-        judged = f"They are {bold}equivalent{bold}, to within the margin of ±{margin:g}."
+        judged = f"They are {bold('equivalent')}, to within the margin of ±{margin:g}."
     elif row.verdict != "inconclusive":
-        judged = f"{arm} is {verdict(row).replace(row.verdict, bold + row.verdict + bold, 1)}."
+        judged = f"{arm} is {verdict(row).replace(row.verdict, bold(row.verdict), 1)}."
     elif row.low > 0 or row.high < 0:  # format 1 judged by the corrected p-value
         judged = f"{still_open} once corrected for the study's other main comparisons."
     else:
         judged = f"{still_open}: it rules out only differences outside the interval."
-    return Text(f"{opening} ({interval}). {judged}" + f" Note: {_note(row)}." * bool(_note(row)))
+    note = f" Note: {_note(row)}." if _note(row) else ""
+    return Text(f"{opening} ({about}). {judged}{note}")
 
 
 def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
@@ -114,7 +127,7 @@ def comparisons_table(results: Results, arms: Sequence[str] = ()) -> Text:
                 *[metric_name(row.metric) + _from_seed(row), seed_counts(row), gap(row)],
                 f"{row.probability_of_improvement:.2f}".replace("nan", "none"),
                 row.kind,
-                verdict(row) + f" ({_note(row)})" * bool(_note(row)),
+                f"{verdict(row)} ({_note(row)})" if _note(row) else verdict(row),
             ]
             for _, row in rows.iterrows()
         ),

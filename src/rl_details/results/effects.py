@@ -3,14 +3,17 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 
 from rl_details import stats
 from rl_details.results import tasks
+from rl_details.results.comparisons import joined
+from rl_details.results.completeness import Failed, over_tasks, settle
+from rl_details.results.names import known
 
 Factors = Mapping[str, Sequence[Any]]  # each one's two levels
 # Up to this many factors: how many of them take every combination of levels, and whose parity each
@@ -21,6 +24,7 @@ FRACTIONS = {
     8: (4, ["bcd", "acd", "abc", "abd"]),
     16: (5, ["abc", "abd", "abe", "acd", "ace", "ade", "bcd", "bce", "bde", "cde", "abcde"]),
 }
+UNITS = {"mean": tasks.on_common_scale, "deviation": tasks.in_deviations}
 COLUMNS = [
     *["factor", "first", "second", "metric", "runs", "difference", "low", "high"],
     *["p_value", "p_corrected", "margin", "verdict", "note"],
@@ -55,16 +59,23 @@ def effect_tables(
     *,
     metric: str = "score",
     margin: float = 0.0,
-    higher_is_better: bool = True,
+    higher_is_better: bool | None = True,
     paired: bool = False,
     note: str = "",
+    failed: Failed = None,
+    any_length: bool = False,
+    task_unit: Literal["mean", "deviation"] = "mean",
 ) -> dict[str, pd.DataFrame]:
     """``effects`` and ``interactions``; over several tasks, ``task_effects`` too.
 
     An effect is the mean of the cells at the first level minus that of the others, and its error
     comes from within the cells. An interaction is one factor's effect at the other's first level,
     minus its effect at the second. Arms that are not cells are left out.
+
+    ``failed`` and ``any_length`` are as in a `Comparison`. Tasks are pooled in units of their mean
+    absolute score, or of their standard deviation within cells.
     """
+    known("task_unit", task_unit, UNITS)
     signs = 1 - 2 * design(factors)
     summary = summary[summary.arm.isin(signs.index)]
     main = [
@@ -80,23 +91,31 @@ def effect_tables(
     ]
 
     def table(contrasts: list[Any], runs: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-        scores, notes = _scores(runs, list(signs.index), metric, paired)
+        scores, problems, notes = _scores(
+            runs, list(signs.index), metric, paired, failed, any_length
+        )
+        if "task" in runs:
+            scores = [UNITS[task_unit](groups) for groups in scores]
+            if any(groups[0].isna().any() for groups in scores):
+                scores, notes = [], [*notes, "a task's scores do not vary within its cells"]
         row = {"metric": metric, "margin": 0.0 if "task" in runs else margin}
-        row |= {"verdict": "inconclusive", "note": "; ".join(filter(None, [*notes, note]))}
+        row |= {"verdict": "inconclusive", "note": joined(*problems, *notes, note)}
         rows = [row | names for names, _ in contrasts]
         for row, (_, weights) in zip(rows, contrasts, strict=True):
             row["runs"] = sum(len(own) for groups in scores for own in groups)
             if scores:
                 gap = tasks.difference(scores, list(weights / len(signs)), paired)
                 gap = replace(gap, margin=row["margin"], higher_is_better=higher_is_better)
-                row |= asdict(gap) | {"verdict": gap.verdict}
+                row |= vars(gap) | {"verdict": gap.verdict}
+            if problems:
+                row |= {"verdict": "incomplete", "low": np.nan, "high": np.nan, "p_value": np.nan}
         found = pd.DataFrame(rows, columns=columns)
         if len(found) and found.p_value.notna().all():
             found["p_corrected"] = stats.holm(found.p_value)
         return found
 
     both = table(pairs, summary, ["factor", "confused_with", *COLUMNS[3:]])
-    both["verdict"] = both.verdict.replace(["better", "worse"], "interact")
+    both["verdict"] = both.verdict.replace(["better", "worse", "higher", "lower"], "interact")
     tables = {"effects": table(main, summary, COLUMNS), "interactions": both}
     if "task" in summary:
         tables["task_effects"] = pd.concat(
@@ -107,20 +126,29 @@ def effect_tables(
 
 
 def _scores(
-    runs: pd.DataFrame, arms: list[str], metric: str, paired: bool
-) -> tuple[list[tasks.Groups], list[str]]:
-    """Every cell's scores on each task, or none if a cell lacks them; and notes."""
-    several, found = "task" in runs, []
-    for own in [own for _, own in runs.groupby("task")] if several else [runs]:
-        scores = own.pivot(index="seed", columns="arm", values=metric).reindex(columns=arms)
+    runs: pd.DataFrame, arms: list[str], metric: str, paired: bool, failed: Failed, any_length: bool
+) -> tuple[list[tasks.Groups], list[str], list[str]]:
+    """Every cell's scores on each task, or none if a cell lacks them; problems; and notes."""
+    parts = dict(list(runs.groupby("task"))) if "task" in runs and len(runs) else {"": runs}
+    settled = {task: settle(own, metric, failed, any_length) for task, own in parts.items()}
+    if "" in settled:
+        _, problems, notes = settled[""]
+    else:
+        problems = over_tasks((task, own.problems) for task, own in settled.items())
+        notes = over_tasks((task, own.notes) for task, own in settled.items())
+
+    found: list[tasks.Groups] = []
+    for own in settled.values():
+        scores = own.runs.pivot(index="seed", columns="arm", values=metric).reindex(columns=arms)
         if empty := [arm for arm in arms if scores[arm].isna().all()]:
-            return [], [f"every cell needs a score, and there is none for {', '.join(empty)}"]
+            lack = f"every cell needs a score, and there is none for {', '.join(empty)}"
+            return [], problems, [*notes, lack]
         if paired and (scores := scores.dropna()).empty:
-            return [], ["no seed has a score in every cell"]
-        groups = [scores[arm].dropna() for arm in arms]
-        found.append(tasks.on_common_scale(groups) if several else groups)
+            return [], problems, [*notes, "no seed has a score in every cell"]
+        found.append([scores[arm].dropna() for arm in arms])
     counts = [len(own) for groups in found for own in groups]
-    notes = ["no interval is possible with a single seed in a cell"] * (min(counts) == 1)
-    if missing := len(runs) - sum(counts):
-        notes.append(f"{missing} more runs lack a score" + " or a partner" * paired)
-    return found, notes
+    if min(counts) == 1:
+        notes.insert(0, "no interval is possible with a single seed in a cell")
+    if single := sum(own.runs[metric].count() for own in settled.values()) - sum(counts):
+        notes.append(f"runs without a partner, which are left out: {single}")
+    return found, problems, notes

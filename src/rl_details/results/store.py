@@ -10,9 +10,15 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
+from rl_details.results import folders
+from rl_details.results.names import known
+
 FORMAT_VERSION = 2
 TEXT = ["arm", "baseline", "task", "run", "source", "factor", "first", "second", "confused_with"]
 FORMULA = r"'*[=+\-@\t\r]"  # how a cell begins that a spreadsheet would compute
+# From 3.1 on, pandas reads every digit unasked, and warns of this option.
+OLDER_PANDAS = [int(part) for part in pd.__version__.split(".")[:2]] < [3, 1]
+EVERY_DIGIT = {"float_precision": "round_trip"} if OLDER_PANDAS else {}
 
 
 class NewerFormatError(ValueError):
@@ -76,15 +82,18 @@ class Results:
 
     def on(self, task: str) -> Self:
         """One task's rows."""
+        known("task", task, self.tasks)
         own = {name: t[t.task == task] for name, t in self.tables.items() if "task" in t}
         own = {name: table.drop(columns="task") for name, table in own.items()}
         return replace(self, tables=self.tables | own)
 
     def config(self, arm: str) -> dict[str, Any]:
-        return self.manifest["arms"][arm]["config"]
+        return self.manifest["arms"][known("arm", arm, self.arms)]["config"]
 
     def scores(self, arm: str, metric: str = "score") -> pd.Series:
         """A value per seed."""
+        known("arm", arm, self.arms)
+        known("metric", metric, list(self.summary))
         return self.summary[self.summary.arm == arm].set_index("seed")[metric]
 
     def processors(self, arm: str) -> list[str]:
@@ -92,7 +101,9 @@ class Results:
 
     def series(self, arm: str, name: str, table: str = "curves", by: str = "step") -> pd.DataFrame:
         """A row per step, a column per seed."""
-        rows = self.tables[table]
+        rows = self.tables[known("table", table, self.tables)]
+        known("arm", arm, self.arms)
+        known("series", name, list(rows))
         rows = rows if len(rows) else rows.astype({by: float})  # every run diverged
         return rows[rows.arm == arm].pivot(index=by, columns="seed", values=name).astype(float)
 
@@ -105,11 +116,11 @@ class Results:
         return rows.iloc[0] if len(rows) else None
 
     def only(self, arms: Sequence[str]) -> Self:
-        """These arms alone, as far as they are here."""
+        """These arms alone."""
+        kept = {arm: self.manifest["arms"][known("arm", arm, self.arms)] for arm in arms}
         tables = dict(self.tables)
         for column in ["arm", "baseline"]:
             tables |= {name: t[t[column].isin(arms)] for name, t in tables.items() if column in t}
-        kept = {arm: self.manifest["arms"][arm] for arm in arms if arm in self.arms}
         return replace(self, manifest=self.manifest | {"arms": kept}, tables=tables)
 
     def beside(self, published: "Results", telling: Sequence[Series] = ()) -> Self:
@@ -122,19 +133,32 @@ class Results:
         ]
         return replace(self, published=published.only(same) if same else None, telling=telling)
 
-    def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
+    @property
+    def question(self) -> Any:
+        """What was asked, without what may change when it is asked again."""
+        if "question" in self.manifest:
+            return self.manifest["question"]
+        about = {name: self.manifest.get(name) for name in ["study", "profile", "changes"]}
+        arms = {arm: entry or {} for arm, entry in self.manifest["arms"].items()}
+        return about | {"arms": {a: [e.get("config"), e.get("seeds")] for a, e in arms.items()}}
+
+    def save(self, folder: str | Path, force: bool = False) -> None:
+        """Without ``force``, only our own unchanged files from the same question are replaced."""
+        with folders.writing(folder, self.question, force) as new:
+            self.write(new)
+
+    def write(self, folder: Path) -> None:
+        """Into a folder that `folders.writing` has given."""
         for name, table in self.tables.items():
-            without_formulas(table).to_csv(folder / f"{name}.csv", index=False)
-        (folder / "manifest.json").write_text(json.dumps(self.manifest, indent=1) + "\n")
+            without_formulas(table).to_csv(folder / f"{name}.csv", index=False, lineterminator="\n")
+        (folder / "manifest.json").write_bytes(json.dumps(self.manifest, indent=1).encode() + b"\n")
 
     @classmethod
     def load(cls, folder: str | Path) -> Self:
         path = Path(folder) / "manifest.json"
         if not path.exists():
             raise ValueError(f"No results are stored in {folder}: it has no manifest.json")
-        manifest = json.loads(path.read_text())
+        manifest = json.loads(path.read_text(encoding="utf-8"))
         check_format(manifest, path)
         tables = {file.stem: _read(file) for file in sorted(path.parent.glob("*.csv"))}
         if manifest["format_version"] == 1:  # every comparison was paired, and on every seed
@@ -161,12 +185,12 @@ def _with_text_changed(table: pd.DataFrame, pattern: str, new: str) -> pd.DataFr
 
 def _read(source: Path | StringIO) -> pd.DataFrame:
     text = dict.fromkeys([*TEXT, "note"], str)
-    table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""])
+    table = pd.read_csv(source, dtype=text, keep_default_na=False, na_values=[""], **EVERY_DIGIT)
     return _with_text_changed(table.fillna({"note": ""}), f"^'({FORMULA})", r"\1")
 
 
 def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table as it reads back. Five digits suit the long tables, at a third of the size."""
-    nine = name in ("comparisons", "effects", "task_effects", "interactions")
+    nine = name in ("comparisons", "effects", "task_effects", "interactions", "aggregates", "tasks")
     digits = None if name == "summary" else "%.9g" if nine else "%.5g"
     return _read(StringIO(without_formulas(table).to_csv(index=False, float_format=digits)))

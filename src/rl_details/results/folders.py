@@ -1,0 +1,109 @@
+"""Writing a folder whole or not at all, without losing anything of the user's."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+RECORD = ".rl-details.json"  # the digests of the question, and of each file that we wrote
+ADVICE = "Choose another folder, or replace it with --force (in Python, force=True)."
+
+
+def digest(value: Any) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def check(folder: Path, question: Any, force: bool = False) -> None:
+    """Refuse a folder that holds another question's answer, or an answer that has been edited."""
+    if folder.exists() and not folder.is_dir():
+        raise ValueError(f"{folder} is a file, not a folder")
+    asked, files = _record(folder)
+    if force or not files:
+        return
+    if asked != digest(question):
+        raise ValueError(f"{folder} holds the answer to another question. {ADVICE}")
+    for name, written in files.items():
+        if _file_digest(folder / name) != written:
+            raise ValueError(f"{folder / name} has been edited since it was written. {ADVICE}")
+
+
+@contextmanager
+def writing(folder: str | Path, question: Any, force: bool = False) -> Iterator[Path]:
+    """Gives an empty folder to write in, whose files move to ``folder`` if all goes well.
+
+    They replace only our own unchanged files from the same ``question``, unless ``force`` is set.
+    Other files in the folder stay.
+    """
+    check(folder := Path(folder), question, force)
+    is_new = not folder.exists()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as temporary:
+            new, old = Path(temporary, "new"), Path(temporary, "old")
+            new.mkdir()
+            yield new
+            check(folder, question, force)  # again, as the writing may have taken hours
+            _move_in(new, old, folder, question, force)
+    except OSError as error:
+        cause = error.strerror or error
+        raise OSError(f"Could not write to {folder}: {cause}. Nothing in it changed.") from error
+    finally:
+        if is_new and folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
+
+
+def _file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _record(folder: Path) -> tuple[str, dict[str, str]]:
+    """The question's digest, and those of the files that we wrote and that are still there."""
+    try:
+        record = json.loads((folder / RECORD).read_text(encoding="utf-8"))
+        question, files = record["question"], dict(record["files"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return "", {}  # so nothing there counts as ours
+    return question, {
+        name: written
+        for name, written in files.items()
+        if (folder / name).is_file() and (folder / name).resolve().is_relative_to(folder.resolve())
+    }
+
+
+def _move_in(new: Path, old: Path, folder: Path, question: Any, force: bool) -> None:
+    paths = sorted(path for path in new.rglob("*") if path.is_file())
+    files = {path.relative_to(new).as_posix(): _file_digest(path) for path in paths}
+    _, earlier = _record(folder)
+    for name in files:
+        if (target := folder / name).is_dir():
+            raise ValueError(f"{target} is a folder, where a file is to be written")
+        is_users = target.exists() and name not in earlier and _file_digest(target) != files[name]
+        if is_users and not force:
+            raise ValueError(f"{target} is not from an earlier answer to this question. {ADVICE}")
+    if files.items() <= earlier.items():  # nothing has changed, so the earlier files still hold
+        recorded, outdated = earlier, []
+    else:
+        recorded = files
+        outdated = [n for n in earlier if n not in files and _file_digest(folder / n) == earlier[n]]
+    record = {"question": digest(question), "files": recorded}
+    (new / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+
+    names = [*files, RECORD]
+    moves = [(folder / name, old / name) for name in names + outdated if (folder / name).exists()]
+    moves += [(new / name, folder / name) for name in names]
+    done = []
+    try:
+        for source, target in moves:
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(source, target)
+            done.append((source, target))
+    except BaseException:  # also an interrupt
+        for source, target in reversed(done):
+            shutil.move(target, source)
+        raise

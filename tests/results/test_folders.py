@@ -1,0 +1,104 @@
+"""Saving replaces only our own unchanged files from the same question, and all or none of them."""
+
+import errno
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from rl_details.results import Results, folders
+from rl_details.results.names import UnknownNameError
+
+STORED = Results.load(Path(__file__).parents[1] / "data" / "format_2")
+
+
+def write(folder, question="q", force=False, **files):
+    with folders.writing(folder, question, force) as new:
+        for name, text in files.items():
+            (new / name).write_text(text)
+
+
+def held(folder):
+    return {path.name: path.read_text() for path in folder.iterdir() if path.name != folders.RECORD}
+
+
+def test_the_same_question_replaces_our_files_and_leaves_the_users(tmp_path):
+    write(tmp_path, a="1", stale="1")
+    (tmp_path / "mine").write_text("notes")
+    write(tmp_path, a="2")
+    assert held(tmp_path) == {"a": "2", "mine": "notes"}
+
+
+@pytest.mark.parametrize("case", ["another question", "edited", "not from an earlier answer"])
+def test_anything_else_needs_force(case, tmp_path):
+    write(tmp_path, "other" if case == "another question" else "q", a="1")
+    if case != "another question":
+        (tmp_path / ("a" if case == "edited" else "b")).write_text("mine")
+    before = held(tmp_path)
+    with pytest.raises(ValueError, match=f"{case}.*--force"):
+        write(tmp_path, a="2", b="2")
+    assert held(tmp_path) == before
+    write(tmp_path, force=True, a="2", b="2")
+    assert held(tmp_path) == {"a": "2", "b": "2"}
+
+
+def test_a_full_disk_changes_nothing_and_the_next_try_works(tmp_path):
+    def fill(folder):
+        with folders.writing(folder, "q") as new:
+            (new / "a").write_text("half")
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    write(tmp_path / "old", a="1")
+    for name in ["old", "new"]:
+        with pytest.raises(OSError, match=f"{name}: No space left"):
+            fill(tmp_path / name)
+    assert held(tmp_path / "old") == {"a": "1"}
+    assert not (tmp_path / "new").exists()
+    write(tmp_path / "old", a="2")
+    assert held(tmp_path / "old") == {"a": "2"}
+
+
+@pytest.mark.parametrize("failing", range(6))
+def test_an_interrupt_while_moving_files_in_puts_the_old_ones_back(failing, tmp_path, monkeypatch):
+    write(tmp_path, a="1", b="1")
+    move, calls = shutil.move, iter(range(99))
+
+    def interrupted(source, target):
+        if next(calls) == failing:
+            raise KeyboardInterrupt
+        move(source, target)
+
+    monkeypatch.setattr(shutil, "move", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, a="2", b="2")
+    assert held(tmp_path) == {"a": "1", "b": "1"}
+    folders.check(tmp_path, "q")
+
+
+def test_results_save_the_same_bytes_anywhere_and_not_over_other_results(tmp_path):
+    for name in ["one", "two", "two"]:
+        STORED.save(tmp_path / name)
+    one, two = ({p.name: p.read_bytes() for p in (tmp_path / n).iterdir()} for n in ["one", "two"])
+    assert one == two
+    other = replace(STORED, manifest=STORED.manifest | {"changes": {"gamma": 0.5}})
+    with pytest.raises(ValueError, match="another question"):
+        other.save(tmp_path / "one")
+    other.save(tmp_path / "one", force=True)
+    assert Results.load(tmp_path / "one").manifest == other.manifest
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: STORED.scores("aa"),
+        lambda: STORED.scores("a", "scroe"),
+        lambda: STORED.series("aa", "episode_return"),
+        lambda: STORED.series("a", "return"),
+        lambda: STORED.config("aa"),
+        lambda: STORED.only(["a", "bb"]),
+    ],
+)
+def test_a_misspelt_name_is_refused(call):
+    with pytest.raises(UnknownNameError):
+        call()
