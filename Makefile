@@ -21,11 +21,11 @@ ifneq ($(filter-out $(OPTIONS) PYTHON,$(GIVEN)),)
 $(error Unknown option $(filter-out $(OPTIONS) PYTHON,$(GIVEN)). Valid choices: $(OPTIONS). Other parameters go in SET="name=value")
 endif
 
-.PHONY: help env reproduce figures test lint lab bench queue publish scoreboard
+.PHONY: help env reproduce figures outputs test lint lab bench queue publish scoreboard
 
 help:
 	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS=]"
-	@echo "make test | lint | lab | figures | bench | queue [BLOCK=] | publish | scoreboard | env"
+	@echo "make test | lint | lab | figures | outputs | bench | queue [BLOCK=] | publish | scoreboard | env"
 
 env: $(READY)
 
@@ -41,7 +41,10 @@ reproduce: env
 		--scheduler="$$RL_SCHEDULER"
 
 figures: env
-	$(BIN)/rl-details figures
+	$(BIN)/python -m tools.figures
+
+outputs: env
+	@$(BIN)/python -m tools.outputs --study="$$RL_STUDY"
 
 test: env
 	$(BIN)/pytest --nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile
@@ -62,11 +65,11 @@ bench: env
 	$(BIN)/python benchmarks/compare.py
 
 queue: env
-	@$(BIN)/rl-details queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \
+	@$(BIN)/python -m tools.queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \
 		--workers="$$RL_WORKERS"
 
 publish: env
-	@$(BIN)/rl-details publish --study="$$RL_STUDY" --runs="$$RL_RUNS"
+	@$(BIN)/python -m tools.publish --study="$$RL_STUDY" --runs="$$RL_RUNS"
 
 scoreboard: env
 	$(BIN)/python scoreboard/run.py

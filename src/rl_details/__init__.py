@@ -12,6 +12,7 @@ from rl_details.core.normalization import RewardScaler, RunningMoments
 from rl_details.core.returns_to_go import returns_to_go
 from rl_details.core.sequences import chunk_sequences
 from rl_details.logs import weighted_importance_interval
+from rl_details.results.published import published
 
 __all__ = [
     "RewardScaler",
@@ -20,6 +21,7 @@ __all__ = [
     "epsilon_greedy",
     "gae",
     "ordinary_importance_sampling",
+    "published",
     "returns_to_go",
     "single_step_importance_sampling",
     "stats",

@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-STUDY_COMMANDS = ["reproduce", "figures", "publish", "queue", "runs", "lab"]
+STUDY_COMMANDS = ["reproduce", "runs", "lab"]
 STUDY_PACKAGES = ["torch", "mujoco", "gymnasium", "matplotlib", "papermill", "pydantic", "joblib"]
 
 
@@ -55,7 +55,7 @@ def reproduce(
 ) -> None:
     """Run the notebooks, training whatever the cache lacks, and write figures and a report."""
     from rl_details.experiments import parameters
-    from rl_details.publishing.reproduce import reproduce
+    from rl_details.reproduce.notebooks import reproduce
 
     changes = parameters.assignments(" ".join(settings or []))
     report = reproduce(
@@ -65,66 +65,24 @@ def reproduce(
 
 
 @app.command()
-def figures(
-    out: Annotated[str, Option(help="Where to write.", show_default="figures")] = "",
-) -> None:
-    """Redraw the published figures from the published data."""
-    from rl_details.publishing.publish import draw_figures
-    from rl_details.runs.paths import checkout
-
-    draw_figures(Path(out) if out else (checkout() or Path()) / "figures")
-
-
-@app.command()
-def publish(study: Annotated[str, Option(help="Only this study.")] = "", runs: Runs = "") -> None:
-    """Merge finished blocks of seeds into figures/, the notebooks and the README."""
-    from rl_details.experiments import parameters
-    from rl_details.publishing.publish import publish
-    from rl_details.studies.catalog import STUDIES
-
-    publish([parameters.known("study", study, STUDIES)] if study else STUDIES, runs)
-
-
-@app.command()
-def queue(
-    study: Annotated[str, Option(help="Only this study.")] = "",
-    block: Annotated[str, Option(help="How many seeds of an arm at a time.")] = "10",
-    runs: Runs = "",
-    workers: Annotated[str, Option(help="How many processes.", show_default="all cores")] = "",
-) -> None:
-    """Train the planned seeds that are not yet published, from a clean worktree of HEAD."""
-    from rl_details.experiments import parameters
-    from rl_details.learners.base import Count
-    from rl_details.publishing.queue import start
-    from rl_details.runs.paths import cache_folder
-    from rl_details.studies.catalog import STUDIES
-
-    names = [parameters.known("study", study, STUDIES)] if study else list(STUDIES)
-    size = parameters.typed("block", block or 10, Count)
-    processes = parameters.typed("workers", workers or None, Count | None)
-    raise typer.Exit(start(names, cache_folder(runs), size, processes))
-
-
-@app.command()
 def init(folder: Annotated[Path, Argument(help="Where to put them.")]) -> None:
-    """Copy out the notebooks and the published figures and data, to explore."""
-    from rl_details.runs import paths
+    """Copy out the notebooks, the published figures and data, and the manual, to explore."""
+    from rl_details.results.published import project_files
 
-    copies = {"notebooks": paths.notebooks(), "figures": paths.published_data().parent}
-    for name in copies:
+    names = ["notebooks", "figures", "docs"]
+    for name in names:
         if (folder / name).exists():
             raise ValueError(f"{folder / name} exists already, and init overwrites nothing")
-    for name, source in copies.items():
-        shutil.copytree(
-            source, folder / name, ignore=shutil.ignore_patterns(".*", "smoke", "quick", "full")
-        )
+    left_out = shutil.ignore_patterns(".*", "published", "smoke", "quick", "full")
+    for name in names:
+        shutil.copytree(project_files() / name, folder / name, ignore=left_out)
     print(f"Copied to {folder}. With the extra `study`, `rl-details lab` there opens them.")
 
 
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(context: typer.Context) -> None:
     """Open the overview in JupyterLab, on our kernel. Further arguments go to JupyterLab."""
-    from rl_details.publishing.kernel import use_our_kernel
+    from rl_details.reproduce.kernel import use_our_kernel
 
     use_our_kernel()
     arguments = list(context.args)

@@ -6,7 +6,7 @@ legend. The first is blue and the second orange, so list the right variant befor
 
 import itertools
 import textwrap
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import matplotlib.style
@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter
 
 from rl_details import stats
+from rl_details.results import Results
 from rl_details.results.names import known
 from rl_details.sheet import STYLE, Sheet, style
 
@@ -43,12 +44,36 @@ LABELS = {
     "loss": "Training loss",
     "score": "Score",
 }
+METRICS = {
+    "score": "Return in the last tenth",
+    "early_return": "Return at 300k steps, or at the end if sooner",
+    "eval_200": "Return over up to 200 steps",
+    "eval_1000": "Return over up to 1000 steps",
+}
 Arms = Mapping[str, str] | Sequence[str] | None
 
 
 def use_style() -> None:
     """Give all further figures our look."""
     matplotlib.style.use(["default", STYLE])
+
+
+def title(results: Results, subject: str, arms: Iterable[str] = ()) -> str:
+    """A title that says whose runs a figure shows, and on which task these ``arms`` ran."""
+    whose = "Published runs" if results.manifest["profile"] == "published" else "Your runs"
+    tasks = dict.fromkeys(results.config(known("arm", arm, results.arms))["env_id"] for arm in arms)
+    if not tasks:
+        return f"{whose}: {subject}"
+    return (
+        f"{whose} on {' and '.join(task.removeprefix('rl_details/') for task in tasks)}: {subject}"
+    )
+
+
+def note(results: Results, arms: Iterable[str]) -> str:
+    """What the marks of `curves` mean, and how many seeds they stand for."""
+    counts = sorted({len(results.scores(arm)) for arm in arms})
+    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+    return f"Seeds in each arm: {seeds}. {BANDS}"
 
 
 def sheet(
@@ -117,7 +142,7 @@ def scores(
         count = rows[metric].count()
         names.append(f"{textwrap.fill(name, 14)}\n{count} {'run' if count == 1 else 'runs'}")
     ax.set_xticks(range(len(names)), names)
-    ax.set(xlim=(-0.5, len(names) - 0.4), ylabel=LABELS.get(metric, metric))
+    ax.set(xlim=(-0.5, len(names) - 0.4), ylabel=METRICS.get(metric, metric))
     ax.grid(axis="x", visible=False)
     return ax
 

@@ -11,8 +11,8 @@ import pytest
 from distributed import Client
 
 from rl_details.learners import ppo
+from rl_details.results.published import PACKAGE
 from rl_details.runs import worker
-from rl_details.runs.paths import PACKAGE
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 

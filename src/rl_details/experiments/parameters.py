@@ -6,8 +6,6 @@ from typing import Any, get_type_hints
 
 import pydantic
 
-from rl_details.results.names import known as known
-
 ITEM = re.compile(r"""[^\s,\[\]()'"]+""")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
-from rl_details.runs.paths import PACKAGE
+from rl_details.results.published import PACKAGE
 
 # Python runs what it imported, so a later edit of our own files must not enter a key.
 AS_IMPORTED = {

@@ -16,9 +16,9 @@ from typing import Any
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Training
+from rl_details.results.published import checkout
 from rl_details.runs import code
 from rl_details.runs.environment import Environment
-from rl_details.runs.paths import checkout
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
 OURS = "rl_details.learners."

@@ -1,23 +1,9 @@
-"""Where the project's files are, in a checkout and in an installed package."""
+"""Where the run cache is."""
 
 import os
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parents[1]
-
-
-def checkout() -> Path | None:
-    """The root of the source checkout, if the package runs from one."""
-    root = PACKAGE.parents[1]
-    return root if PACKAGE.parent.name == "src" and (root / "pyproject.toml").exists() else None
-
-
-def notebooks() -> Path:
-    return (checkout() or PACKAGE / "bundled") / "notebooks"
-
-
-def published_data() -> Path:
-    return (checkout() or PACKAGE / "bundled") / "figures" / "data"
+from rl_details.results.published import checkout
 
 
 def cache_folder(chosen: str | Path | None = None) -> Path:

@@ -10,9 +10,12 @@ BASE = ppo.Config(env_id="Walker2d-v4", total_steps=1_000_000)
 MARGIN = 200.0  # in return on 1000-step episodes: a third of the usual spread between seeds
 # One gradient step on each 512 samples.
 A2C = a2c.Config(
-    env_id=BASE.env_id, total_steps=BASE.total_steps,
-    rollout_steps=32, learning_rate=2e-3, normalize_advantages=True,
-)  # fmt: skip
+    env_id=BASE.env_id,
+    total_steps=BASE.total_steps,
+    rollout_steps=32,
+    learning_rate=2e-3,
+    normalize_advantages=True,
+)
 # rlpyt's PPO before its pull request 149, as far as this learner has its settings.
 RLPYT: dict[str, Any] = {
     "reward_scaling": "none",
@@ -38,7 +41,7 @@ def arm(seeds: int, quick_steps: int = 65_536, stage: int = 0, **changes: Any) -
 def a2c_arm(**changes: Any) -> Arm:
     """The same task, learned by A2C."""
     own = frozenset(name for name, value in vars(A2C).items() if value != getattr(BASE, name))
-    return replace(arm(10), config=replace(A2C, **changes), smoke=Size(2, SMOKE), about=own)
+    return replace(arm(10), config=replace(A2C, **changes), smoke=Size(2, SMOKE), varies=own)
 
 
 def cheetah_arm(**changes: Any) -> Arm:

@@ -1,5 +1,7 @@
 """Markdown and Python as HTML that fits a narrow screen."""
 
+import itertools
+import re
 from html import escape
 from typing import Any
 
@@ -53,6 +55,20 @@ def _label_cells(state: StateCore) -> None:
 def _open_table(_: Any, tokens: list[Token], i: int, *__: Any) -> str:
     """A table that is wider than the screen scrolls in its own box."""
     return f'<div class=scroll><table class="{tokens[i].attrGet("class") or ""}">'
+
+
+def data_frame(html: str) -> str | None:
+    """The table in pandas' HTML, which escapes its cells; or None for any other HTML."""
+    table = re.search(r'<table[^>]* class="dataframe">(.*)</table>', html, re.S)
+    if not table:
+        return None
+    head, _, body = table[1].partition("</thead>")
+    names = re.findall("<th>(.*?)</th>", head)
+    if not any(name.endswith(INTERVAL) for name in names):
+        return f"<div class=scroll><table>{table[1]}</table></div>"
+    columns = itertools.cycle(name.replace('"', "&quot;") for name in names[1:])
+    body = re.sub("<td>", lambda _: f'<td data-column="{next(columns)}">', body)
+    return f'<div class=scroll><table class="by-row">{head}</thead>{body}</table></div>'
 
 
 # Raw HTML is off, so that markup in a parameter stays text.

@@ -1,4 +1,4 @@
-"""Training the seeds that the studies plan and `figures/data/` lacks, a block at a time.
+"""`make queue`: train the seeds that the studies plan and figures/data/ lacks, a block at a time.
 
 A finished block is a small folder of results under the run cache. It is written by the commit that
 trained it, and `make publish` merges it later, whatever has become of the code since.
@@ -15,16 +15,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 import joblib
+import typer
 
+from rl_details.experiments import parameters
 from rl_details.experiments.study import Study
 from rl_details.experiments.tabulate import tabulate
-from rl_details.learners.base import Config
+from rl_details.learners.base import Config, Count
 from rl_details.results import Results
+from rl_details.results.names import known
+from rl_details.results.published import project_files, published_data
 from rl_details.runs import identity
 from rl_details.runs.cache import Entry, Run
 from rl_details.runs.execute import find_or_train
-from rl_details.runs.paths import checkout, published_data
+from rl_details.runs.paths import cache_folder
 from rl_details.studies.catalog import STUDIES
+from tools.attachments import attach
 
 
 class Block(NamedTuple):
@@ -87,7 +92,7 @@ def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) 
     partial = folder.with_name(f"{uuid.uuid4().hex}.partial")
     tabulate(study, "published", {arm: (config, runs)}, {}).save(partial)
     if first == study.arms[arm].first_seed:
-        study.attach(arm, runs, partial)
+        attach(study, arm, runs, partial)
     shutil.rmtree(folder, ignore_errors=True)
     partial.rename(folder)
 
@@ -103,27 +108,34 @@ def train(blocks: list[Block], cache: Path, workers: int) -> None:
             print(f"Ready for `make publish`: {block}", flush=True)
 
 
-def start(studies: list[str], cache: Path, size: int, workers: int | None) -> int:
-    """Run the queue from a clean worktree of ``HEAD``, so that the checkout can be edited."""
-    if not (root := checkout()):
-        raise ValueError("The queue needs a checkout of the repository, not an installed package")
+def main(
+    study: str = "", block: str = "", runs: str = "", workers: str = "", data: str = ""
+) -> None:
+    """Start again in a clean worktree of ``HEAD``, so that the checkout can be edited.
+
+    There, ``data`` is the checkout's own figures/data/.
+    """
+    names = [known("study", study, STUDIES)] if study else list(STUDIES)
+    size = parameters.typed("block", block or 10, Count)
+    processes = parameters.typed("workers", workers or joblib.cpu_count(), Count)
+    cache, root = cache_folder(runs), project_files()
+    if data:
+        blocks = waiting([STUDIES[name] for name in names], cache, Path(data), size)
+        print(f"{len(blocks)} blocks to train, at commit {identity.commit()[:7]}.", flush=True)
+        train(blocks, cache, processes)
+        return
     worktree = cache / "worktrees" / identity.git(root, "rev-parse", "HEAD")
     if worktree.exists():
         shutil.rmtree(worktree)
     identity.git(root, "worktree", "add", "--quiet", "--force", "--detach", worktree, "HEAD")
-    arguments = [cache, published_data(), size, workers or joblib.cpu_count(), *studies]
-    command = [sys.executable, "-m", __name__, *map(str, arguments)]
+    options = [*sys.argv[1:], f"--runs={cache}", f"--data={published_data()}"]
+    environment = os.environ | {"PYTHONPATH": str(worktree / "src")}
     try:
-        return subprocess.call(command, env=os.environ | {"PYTHONPATH": str(worktree / "src")})
+        command = [sys.executable, "-m", "tools.queue", *options]
+        sys.exit(subprocess.call(command, cwd=worktree, env=environment))
     finally:
         identity.git(root, "worktree", "remove", "--force", worktree)
 
 
-def _in_worktree(cache: str, data: str, size: str, workers: str, *names: str) -> None:
-    blocks = waiting([STUDIES[name] for name in names], Path(cache), Path(data), int(size))
-    print(f"{len(blocks)} blocks to train, at commit {identity.commit()[:7]}.", flush=True)
-    train(blocks, Path(cache), int(workers))
-
-
 if __name__ == "__main__":
-    _in_worktree(*sys.argv[1:])
+    typer.run(main)

@@ -9,9 +9,9 @@ from pathlib import Path
 from rl_details.learners import datasets
 from rl_details.learners.decision_transformer import Config
 from rl_details.learners.policy import Policy
+from rl_details.results.published import published_data
 from rl_details.runs import environment, identity, progress
 from rl_details.runs.cache import lock_of
-from rl_details.runs.paths import published_data
 
 SNAPSHOT_DATASET = "rl_details/walker2d/snapshots-v0"
 

@@ -4,12 +4,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from rl_details import plots
 from rl_details.envs.registry import make_one
 from rl_details.learners import recurrent_ppo
-from rl_details.present import gif, plots
-from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
-from rl_details.studies.animation import median
+from rl_details.sheet import style
+from tools import gif
+from tools.walkers import median
 
 PLAYED = 21
 # In the units of the RAM: where the paddles stand, and how far they reach beyond their own byte.
@@ -32,24 +33,25 @@ def record(config: recurrent_ppo.Config, runs: list[Run], path: Path) -> None:
     pd.DataFrame(rows, columns=columns).assign(seed=result.seed).to_csv(path, index=False)
 
 
-def draw(rallies: Path, colors: Colors, target: Path) -> None:
+def draw(rallies: Path, arms: dict[str, tuple[str, str]], target: Path) -> None:
     """A GIF of what `record` stored. A rally that has ended stays as it ended."""
-    tables = {arm: pd.read_csv(rallies / f"{arm}.csv") for arm in colors}
+    tables = {arm: pd.read_csv(rallies / f"{arm}.csv") for arm in arms}
     note = (
         f"Of {PLAYED} rallies by each arm's median seed, the one of median length, in real time. "
         "The agent is on the right. The ball is hollow while the agent is not shown it."
     )
     frames = []
-    with plots.style():
-        title = "The published runs on Pong: a rally with memory, and one without"
-        figure, axes = plots.sheet(title, note, (1, len(colors)), height=3.2)
+    with style():
+        title = "Published runs on Pong: a rally with memory, and one without"
+        figure, axes = plots.sheet(title, note, (1, len(arms)), height=3.2)
         marks = []
         for ax, (arm, table) in zip(axes, tables.items(), strict=True):
             ax.set(xlim=(45, 210), ylim=(209, 44), xticks=[], yticks=[], facecolor="#F3F3F3")
             ax.spines[:].set_visible(False)
-            ax.set_title(f"{arm}, seed {table.seed[0]}")
+            name, color = arms[arm]
+            ax.set_title(f"{name}, seed {table.seed[0]}")
             (opponent,) = ax.plot([], color=plots.GREY, linewidth=7, solid_capstyle="butt")
-            (paddle,) = ax.plot([], color=colors[arm], linewidth=7, solid_capstyle="butt")
+            (paddle,) = ax.plot([], color=color, linewidth=7, solid_capstyle="butt")
             (ball,) = ax.plot([], "o", color=plots.INK, markersize=7)
             marks.append((opponent, paddle, ball, ax.text(128, 125, "", ha="center", fontsize=13)))
         figure.draw_without_rendering()

@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MultipleLocator
 
+from rl_details import plots
 from rl_details.envs.locomotion import LocomotionEnvs
 from rl_details.envs.registry import make_envs
 from rl_details.learners import ppo
 from rl_details.learners.base import Result
-from rl_details.present import gif, plots
-from rl_details.present.figures import Colors
 from rl_details.runs.cache import Run
+from rl_details.sheet import style
+from tools import gif
 
 STEPS, STRIDE = 500, 5  # four seconds of Walker2d, at 25 frames a second
 
@@ -46,24 +47,25 @@ def record(runs: list[Run], path: Path) -> None:
     table.to_csv(path, index=False, float_format="%.3f")
 
 
-def draw(walks: Path, colors: Colors, target: Path) -> None:
+def draw(walks: Path, arms: dict[str, tuple[str, str]], target: Path) -> None:
     """A GIF of the walks that `record` stored. A walker that has fallen stays where it fell."""
-    tables = {arm: pd.read_csv(walks / f"{arm}.csv") for arm in colors}
+    tables = {arm: pd.read_csv(walks / f"{arm}.csv") for arm in arms}
     note = (
         "The median of each arm's first seeds, playing its mean actions in real time. Axis: metres."
     )
     frames = []
-    with plots.style():
-        title = "The published runs on Walker2d: the final walker under each kind of scaling"
-        figure, axes = plots.sheet(title, note, (1, len(colors)), height=0.7 + 7 / len(colors))
+    with style():
+        title = "Published runs on Walker2d: the final walker under each kind of scaling"
+        figure, axes = plots.sheet(title, note, (1, len(arms)), height=0.7 + 7 / len(arms))
         bodies = []
         for ax, (arm, table) in zip(axes, tables.items(), strict=True):
             ax.set(ylim=(-0.05, 1.9), xlim=(-1.4, 1.4), yticks=[], aspect="equal")
-            ax.set_title(f"{arm}, seed {table.seed[0]}")
+            name, color = arms[arm]
+            ax.set_title(f"{name}\nseed {table.seed[0]}")
             ax.spines.left.set_visible(False)
             ax.xaxis.set_major_locator(MultipleLocator(1))
             limbs = range((table.time == 0).sum())
-            bodies.append([ax.plot([], color=colors[arm], linewidth=8)[0] for _ in limbs])
+            bodies.append([ax.plot([], color=color, linewidth=8)[0] for _ in limbs])
             for i, line in enumerate(bodies[-1]):
                 line.set(solid_capstyle="round", alpha=1 if i < 4 else 0.5)  # the far leg is paler
         figure.draw_without_rendering()

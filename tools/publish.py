@@ -1,25 +1,24 @@
-"""Moving finished runs into `figures/`, and refreshing all that is made from them."""
+"""`make publish`: move finished blocks into figures/data/, and rewrite the generated tables."""
 
 import itertools
 import shutil
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-import nbformat
-from nbclient import NotebookClient
+import typer
 
 from rl_details.experiments import experiment
+from rl_details.experiments.analysis import analysed
 from rl_details.experiments.study import Study
-from rl_details.experiments.tabulate import analysed
-from rl_details.publishing import kernel, pages, queue
 from rl_details.results import Results
 from rl_details.results.blocks import joined
+from rl_details.results.names import known
+from rl_details.results.published import published_data
 from rl_details.results.store import FORMAT_VERSION
 from rl_details.runs.cache import Entry
-from rl_details.runs.paths import cache_folder, checkout, published_data
-from rl_details.studies import overview
-from rl_details.studies.catalog import STUDIES, notebooks
+from rl_details.runs.paths import cache_folder
+from rl_details.studies.catalog import STUDIES
+from tools import pages, queue
 
 
 def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
@@ -55,11 +54,30 @@ def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
         results = joined(results, replace(block, tables=tables), list(study.arms))
         merged.append(f"{arm} (seeds {min(seeds - held)} to {max(seeds)})")
     if results.arms:
-        manifest = results.manifest | {"format_version": FORMAT_VERSION}
-        analysed(study, replace(results, manifest=manifest)).save(folder)
+        _store(study, results, data)
     for path in used:
         shutil.rmtree(path)
     return merged
+
+
+def _store(study: Study, results: Results, data: Path) -> None:
+    """Analyse the study's own arms with those that it borrows, whose curves stay where they are."""
+    own = [arm for arm in results.arms if not study.arms[arm].published_in]
+    manifest, results = results.manifest, results.only(own)
+    for home in dict.fromkeys(arm.published_in for arm in study.arms.values() if arm.published_in):
+        names = [name for name, arm in study.arms.items() if arm.published_in == home]
+        lent = Results.load(data / home).only(names)
+        for about in lent.manifest["arms"].values():
+            about["curves_in"] = home
+        tables = {
+            name: lent.tables[name].reindex(columns=results.tables[name].columns)
+            for name in ["summary", "curves"]
+        }
+        results = joined(results, replace(lent, tables=tables), list(study.arms))
+    manifest = manifest | {"format_version": FORMAT_VERSION, "arms": results.manifest["arms"]}
+    results = analysed(study, replace(results, manifest=manifest))
+    curves = results.curves[results.curves.arm.isin(own)]
+    replace(results, tables=results.tables | {"curves": curves}).save(data / study.name)
 
 
 def _store_cached_runs(study: Study, published: Results, cache: Path) -> None:
@@ -67,6 +85,8 @@ def _store_cached_runs(study: Study, published: Results, cache: Path) -> None:
     requests = experiment.choose(study, profile="full", runs=cache).requests()
     entries = Entry.each(cache, [config for config, _ in requests])
     for arm, entry, (config, seeds) in zip(study.arms, entries, requests, strict=True):
+        if study.arms[arm].published_in:
+            continue
         if not all(map(entry.holds, seeds)):
             seeds = seeds[len(queue.seeds_held(study, published, arm)) :]
         if found := list(itertools.takewhile(bool, map(entry.load, seeds))):
@@ -78,37 +98,12 @@ def _copy_attachments(block: Path, folder: Path) -> None:
         shutil.copytree(attached, folder / attached.name, dirs_exist_ok=True)
 
 
-def draw_figures(folder: Path) -> None:
-    """Every figure, from the published data."""
-    folder.mkdir(parents=True, exist_ok=True)
-    overview.figure(overview.gather()).save(folder / "overview.png")
-    for study in STUDIES.values():
-        if results := experiment.load_published(study):
-            experiment.save_figures(study, results, folder)
-            study.draw_attached(published_data() / study.name, folder)
-
-
-def store_outputs(path: Path) -> None:
-    """Run a notebook in place, keeping nothing that depends on the machine or the time."""
-    notebook = nbformat.read(path, as_version=4)
-    with kernel.client_options() as options:
-        NotebookClient(notebook, record_timing=False, coalesce_streams=True, **options).execute()
-    notebook.metadata = {
-        "kernelspec": notebook.metadata.kernelspec,
-        "language_info": {"name": "python"},
-    }
-    nbformat.write(notebook, path)
-
-
-def publish(names: Iterable[str], runs: str | None) -> None:
-    if not (root := checkout()):
-        raise ValueError("Publishing needs a checkout of the repository, not an installed package")
-    for name in names:
+def main(study: str = "", runs: str = "") -> None:
+    for name in [known("study", study, STUDIES)] if study else STUDIES:
         merged = merge(STUDIES[name], runs, published_data())
         print(f"{name}: {', '.join(merged) or 'no new seeds are finished'}")
-    draw_figures(published_data().parent)
-    everything = overview.gather()
-    for page in pages.paths(root):
-        page.write_text(pages.refreshed(page, everything), encoding="utf-8")
-    for path in notebooks().values():
-        store_outputs(path)
+    pages.main()
+
+
+if __name__ == "__main__":
+    typer.run(main)

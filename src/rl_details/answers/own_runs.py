@@ -1,0 +1,153 @@
+"""The last part of a notebook: what the reader's runs are, their figures and their comparisons."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from IPython.display import display
+
+from rl_details import plots
+from rl_details.answers.notebook import readable
+from rl_details.answers.text import Text, literal
+from rl_details.results import Results
+from rl_details.results.agreement import INSIDE, learning_curve, published_range
+from rl_details.results.names import UnknownNameError
+from rl_details.results.published import published, published_studies
+from rl_details.sheet import Sheet
+
+Drawing = Callable[[Results], Sheet]
+FEW_SEEDS = 10
+HOW_TO_START = "Nothing was trained. To start, choose the profile `quick`, or change a parameter."
+
+
+def show(
+    mine: Results,
+    figures: Sequence[Drawing],
+    names: Mapping[str, str],
+    out: str | Path | None = None,
+) -> None:
+    """Show these runs with a notebook's figures. With ``out``, write the data and figures there."""
+    if is_untouched(mine):
+        display(Text(HOW_TO_START))
+        if out:
+            save(mine, drawn(mine, figures)[0], Path(out))
+        return
+    sheets, lacking = drawn(mine, figures)
+    if out:
+        save(mine, sheets, Path(out))
+    display(Text(origin(mine)))
+    if mine.manifest["profile"] != "published" and len(mine.arms) <= len(plots.COLORS):
+        display(every_arm(mine, names))
+    display(*sheets.values())
+    if lacking:
+        display(Text(f"*Not drawn: {'; '.join(lacking)}.*"))
+    if len(mine.comparisons):
+        display(readable(mine.comparisons, names))
+    if warning := caution(mine):
+        display(Text(warning))
+    if lines := agreement(mine, names):
+        display(Text("\n".join(f"- {line}" for line in lines)))
+
+
+def show_overview(
+    studies: Mapping[str, Results], figure: Callable[[Any], Sheet], out: str | Path | None = None
+) -> None:
+    """The same for a figure of several studies, whose own notebooks store their data."""
+    untouched = all(map(is_untouched, studies.values()))
+    if out:
+        figure(studies).save(Path(out) / "overview.png")
+    if untouched:
+        display(Text(HOW_TO_START))
+        return
+    display(figure(studies))
+    if warning := max(map(caution, studies.values()), key=len):
+        display(Text(warning))
+
+
+def is_untouched(results: Results) -> bool:
+    """Whether these are the published results, just as they are stored."""
+    return results.manifest["profile"] == "published" and not results.manifest["changes"]
+
+
+def drawn(results: Results, figures: Sequence[Drawing]) -> tuple[dict[str, Sheet], list[str]]:
+    """Each figure by its function's name, and what the others would need."""
+    sheets, lacking = {}, []
+    for figure in figures:
+        try:
+            sheets[figure.__name__] = figure(results)
+        except UnknownNameError as error:
+            lacking.append(f"`{figure.__name__}` needs the {error.kind} `{error.name}`")
+    return sheets, lacking
+
+
+def save(results: Results, sheets: Mapping[str, Sheet], out: Path) -> None:
+    study = results.manifest["study"]
+    results.save(out / "data" / study)
+    for name, sheet in sheets.items():
+        sheet.save(out / f"{study}_{name}.png")
+
+
+def origin(results: Results) -> str:
+    """What these runs are, and how many of them failed."""
+    profile, summary = results.manifest["profile"], results.summary
+    sentences = [f"These are your runs, under the profile `{profile}`."]
+    if profile == "published":
+        sentences = ["Nothing was trained: these are published runs, compared anew."]
+    if changes := results.manifest["changes"]:
+        listed = ", ".join(literal(f"{name}={value}") for name, value in changes.items())
+        sentences.append(f"Your parameters: {listed}.")
+    sentences.append(f"{int(summary.diverged.sum())} of {len(summary)} runs diverged.")
+    if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
+        sentences.append(f"{unscored} have no score, as no episode ended in their last tenth.")
+    return " ".join(sentences)
+
+
+def caution(results: Results) -> str:
+    """Why a verdict on these runs would be weak, if it would."""
+    if results.manifest["profile"] == "published":
+        return ""
+    if results.manifest["profile"] == "smoke":
+        return "**Caution:** `smoke` runs only exercise the code. Read nothing into their numbers."
+    runs, reasons = results.summary.groupby("arm"), []
+    if (seeds := runs.size().min()) < FEW_SEEDS:
+        reasons.append(f"With so few seeds ({seeds}), one lucky run can decide a verdict.")
+    if (study := results.manifest["study"]) in published_studies():
+        whole = published(study).summary.groupby("arm").steps.max()
+        if ((runs.steps.max() / whole) < 1).any():
+            reasons.append(
+                "These runs are shorter than the published ones, and an early lead says little "
+                "about the end of training."
+            )
+    return f"**Caution.** {' '.join(reasons)}" if reasons else ""
+
+
+def agreement(results: Results, names: Mapping[str, str]) -> list[str]:
+    """A line for each arm that repeats a published one."""
+    lines = []
+    if "agreement" in results.tables:
+        for row in results.tables["agreement"].itertuples():
+            verdict = "agrees" if row.agrees else "does not agree"
+            why = f"{row.inside:.0%} of its mean curve is in their range ({INSIDE:.0%} is needed)"
+            if row.differing:
+                why += f", and it differs from them in `{row.differing}`"
+            why = "the same seeds give the same digits" if row.identical else why
+            name = names.get(row.arm, row.arm)
+            lines.append(f"*{name}* **{verdict}** with the published runs: {why}.")
+    return lines
+
+
+def every_arm(results: Results, names: Mapping[str, str]) -> Sheet:
+    """All that was trained, beside the range of the published runs that it repeats."""
+    arms = {arm: names.get(arm, arm) for arm in results.arms}
+    repeated = list(results.tables["agreement"].arm) if "agreement" in results.tables else []
+    note = f"{plots.BANDS} {plots.DOTS}"
+    if repeated:
+        note += " Dotted: where the mean of as many published seeds falls, 95 times in 100."
+    figure, (left, right) = plots.sheet(plots.title(results, "every arm", arms), note, (1, 2))
+    plots.curves(results.curves, learning_curve(results), arms, ax=left)
+    plots.scores(results.summary, "score", arms, ax=right).set_ylabel("Score")
+    for arm, color in zip(arms, plots.COLORS, strict=False):
+        if arm in repeated:
+            stored = published(results.manifest["study"])
+            left.plot(published_range(results, stored, arm), ":", color=color, linewidth=1.1)
+    return figure

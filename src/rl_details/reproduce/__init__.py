@@ -1,0 +1,1 @@
+"""Running the notebooks through papermill, and making the report."""

@@ -1,0 +1,163 @@
+"""Executed notebooks, and the manual, as one page that needs no network and no scripts."""
+
+import base64
+import io
+import itertools
+import posixpath
+import re
+from collections.abc import Collection, Sequence
+from html import escape, unescape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+import nbformat
+from PIL import Image
+
+from rl_details.reproduce.markup import MARKDOWN, code_colors, data_frame, highlighted
+from rl_details.results.published import project_files
+
+LEFT_OUT = {"notebook-only", "parameters", "injected-parameters"}  # tags of cells
+# Where a notebook's name does not spell its topic.
+TOPICS = {
+    "returns_to_go": "Returns-to-go",
+    "off_policy": "Off-policy",
+    "audit_your_code": "Audit",
+    "ppo_details": "PPO's details",
+    "ppo_in_one_page": "PPO in one page",
+}
+
+
+class Section(NamedTuple):
+    path: str  # within the project, as the links between pages have it
+    html: str
+
+    @property
+    def name(self) -> str:
+        return _slug(posixpath.splitext(self.path)[0].removeprefix("notebooks/"))
+
+
+def write(notebooks: Sequence[Path], target: Path) -> Path:
+    topics = {}
+    for path in notebooks:
+        html = "".join(map(_cell, nbformat.read(path, as_version=4).cells))
+        topic = TOPICS.get(path.stem[3:], path.stem[3:].replace("_", " ").capitalize())
+        topics[Section(f"notebooks/{path.name}", html)] = topic
+    sections = [*topics, *_manual()]
+    held = {section.path: section.name for section in sections}
+    body = ""
+    for section in sections:
+        menu = "".join(_menu_item(one, topic, section) for one, topic in topics.items())
+        html = _with_contents(_with_links(section, held), section.name)
+        body += f'<section id="{section.name}"><nav>{menu}</nav><main>{html}</main></section>'
+    numbers = itertools.count()
+    body = re.sub(r'src="\.\./figures/([\w.]+\.gif)"', _embedded, body)
+    body = re.sub(
+        '<img [^>]*base64,([^"]*)"[^>]*>', lambda image: _enlargeable(image, next(numbers)), body
+    )
+    target.write_text(
+        '<!doctype html><html lang="en"><meta charset="utf-8"><title>rl-details</title>'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<style>{_style()}</style>{body}</html>",
+        encoding="utf-8",
+    )
+    return target
+
+
+def _manual() -> list[Section]:
+    sections = []
+    for path in sorted((project_files() / "docs").glob("*.md")):
+        text = re.sub("<!--.*?-->\n", "", path.read_text(encoding="utf-8"))
+        sections.append(Section(f"docs/{path.name}", MARKDOWN.render(text)))
+    return sections
+
+
+def _cell(cell: Any) -> str:
+    if LEFT_OUT.intersection(cell.metadata.get("tags", [])):
+        return ""
+    if cell.cell_type == "markdown":
+        return MARKDOWN.render(cell.source)
+    code = f"<pre class=code><code>{highlighted(cell.source)}</code></pre>"
+    outputs = "".join(map(_output, cell.get("outputs", [])))
+    if not outputs:  # the code is all that it has to show
+        return code
+    return f"<details><summary>Code</summary>{code}</details>{outputs}"
+
+
+def _output(output: Any) -> str:
+    if output.output_type == "stream":
+        return f"<pre class=output>{escape(output.text)}</pre>" if output.name == "stdout" else ""
+    data = output.get("data", {})
+    text = escape(data.get("text/plain", ""))
+    if "image/png" in data:
+        return f'<img alt="{text}" src="data:image/png;base64,{escape(data["image/png"])}">'
+    if "text/markdown" in data:
+        return MARKDOWN.render(data["text/markdown"])
+    return data_frame(data.get("text/html", "")) or f"<pre class=output>{text}</pre>"
+
+
+def _slug(heading: str) -> str:
+    """The same for a heading, and for Jupyter's or GitHub's link to it."""
+    words = unescape(re.sub("<[^>]*>", "", heading)).lower()
+    return re.sub(r"[ /-]+", "-", re.sub(r"[^\w /-]", "", words))
+
+
+def _menu_item(section: Section, topic: str, shown: Section) -> str:
+    current = " aria-current=page" if section == shown else ""
+    return f'<a href="#{section.name}"{current}>{escape(topic)}</a>'
+
+
+def _with_links(section: Section, held: dict[str, str]) -> str:
+    """A link leads to its heading on this page. One to any other file names that file."""
+
+    def link(match: re.Match[str]) -> str:
+        file, _, heading = unquote(match[1]).partition("#")
+        path = posixpath.normpath(f"{section.path}/../{file}") if file else section.path
+        if path not in held:
+            return f"{match[2]} (<code>{path}</code> in the project)"
+        anchor = f"{held[path]}--{_slug(heading)}" if heading else held[path]
+        return f'<a href="#{anchor}">{match[2]}</a>'
+
+    return re.sub(r'<a href="(?!https?:)([^"]*)">(.*?)</a>', link, section.html, flags=re.S)
+
+
+def _with_contents(html: str, name: str) -> str:
+    """With an anchor on each heading, and a list of them before the first."""
+    items: dict[str, str] = {}
+
+    def heading(match: re.Match[str]) -> str:
+        level, words = match.groups()
+        anchor = _unused(f"{name}--{_slug(words)}", items)
+        items[anchor] = f'<li class=level{level}><a href="#{anchor}">{words}</a></li>'
+        return f'<h{level} id="{anchor}">{words}</h{level}>'
+
+    html = re.sub(r"<h([23])>(.*?)</h\1>", heading, html)
+    contents = f"<details class=contents><summary>Contents</summary><ul>{''.join(items.values())}"
+    return html.replace("</h1>", f"</h1>{contents}</ul></details>", 1) if items else html
+
+
+def _unused(anchor: str, taken: Collection[str]) -> str:
+    return _unused(f"{anchor}-again", taken) if anchor in taken else anchor
+
+
+def _embedded(match: re.Match[str]) -> str:
+    image = (project_files() / "figures" / match[1]).read_bytes()
+    return f'src="data:image/gif;base64,{base64.b64encode(image).decode()}"'
+
+
+def _enlargeable(image: re.Match[str], number: int) -> str:
+    """A popover fills the screen, and closes on Escape. Its place on the page is kept for it."""
+    width, height = Image.open(io.BytesIO(base64.b64decode(image[1]))).size
+    button = f"<button popovertarget=figure{number}"
+    return (
+        f'<span class=figure style="aspect-ratio:{width}/{height};max-width:{width}px">'
+        f"<span popover id=figure{number}>{image[0]}{button} class=close>Close</button></span>"
+        f"{button} class=enlarge aria-label=Enlarge></button></span>"
+    )
+
+
+def _style() -> str:
+    layout = files(__package__).joinpath("report.css").read_text()
+    light = f"@media not (prefers-color-scheme: dark) {{{code_colors('default')}}}"
+    return f"{layout}{light}@media (prefers-color-scheme: dark) {{{code_colors('github-dark')}}}"

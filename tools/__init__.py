@@ -1,0 +1,1 @@
+"""For maintainers: the queue, publishing, the generated tables and the animations."""

@@ -1,0 +1,139 @@
+"""The tables of the README and the docs that are written from the studies and their data."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from rl_details.answers.sentences import metric_name
+from rl_details.answers.text import table
+from rl_details.results.published import project_files, published, published_data, published_studies
+from rl_details.runs import identity
+from rl_details.studies.catalog import STUDIES
+from rl_details.studies.reward_scaling import FRESH
+
+GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S)
+
+
+def advice() -> str:
+    """Each detail's advice and one number, in plain words."""
+
+    def means(study: str, arm: str, baseline: str, **which: Any) -> tuple[float, float]:
+        row = published(study).comparison(arm, baseline, **which)
+        assert row is not None
+        return row.arm_mean, row.baseline_mean
+
+    scaled, unscaled = means("reward_scaling", "per_step", "none", first_seed=FRESH)
+    bootstrapped, terminal = means("timeouts", "bootstrap", "terminal")
+    aligned, shifted = means("returns_to_go", "lake_aligned", "lake_shifted")
+    stored, dropped = means("recurrent_state", "stored_20", "dropped_20")
+    kept, left_out = means("off_policy", "wis", "wis_rllib")
+    lines = [
+        "**[Scale your rewards](notebooks/01_reward_scaling.ipynb).** On Walker2d, PPO scores "
+        f"{scaled:.0f} with scaling and {unscaled:.0f} without.",
+        "**[Bootstrap at a time limit](notebooks/02_timeouts.ipynb).** On Walker2d, PPO scores "
+        f"{bootstrapped:.0f} if it does, and {terminal:.0f} if it takes the limit for death.",
+        "**[Count the current reward in a return-to-go](notebooks/03_returns_to_go.ipynb).** On "
+        f"FrozenLake, Decision Transformer reaches the goal {1 - aligned:.0%} of the time, "
+        f"against {1 - shifted:.0%}.",
+        "**[Pass an LSTM its state](notebooks/04_recurrent_state.ipynb).** On CartPole without "
+        f"velocities, the pole stays up for {stored:.0f} steps, against {dropped:.0f}.",
+        "**[Keep ended episodes in weighted importance sampling](notebooks/05_off_policy.ipynb).** "
+        f"On CartPole, the worst case, an estimate is off by {kept:.0f}, against {left_out:.0f}.",
+    ]
+    return "\n".join(f"- {line}" for line in lines)
+
+
+def settings() -> str:
+    """A row for each learner, task and length of training, with what its arms have in common."""
+    groups = defaultdict(list)
+    for name, study in STUDIES.items():
+        for arm in (arm for arm in study.arms.values() if not arm.published_in):
+            groups[name, type(arm.config), arm.config.env_id, arm.config.total_steps].append(arm)
+    rows = []
+    for (name, kind, task, steps), arms in groups.items():
+        first, *others = (identity.describe(arm.config) for arm in arms)
+        usual = identity.describe(kind(env_id=task, total_steps=steps))
+        shared = [
+            f"`{field}={value}`"
+            for field, value in first.items()
+            if value != usual[field] and all(other[field] == value for other in others)
+        ]
+        rows.append([f"`{name}`", f"`{first['learner']}`", task, f"{steps:,}", ", ".join(shared)])
+    return table(["Study", "Learner", "Task", "Steps", "Not the default, in every arm"], rows)
+
+
+def plan() -> str:
+    """Every main comparison, whether or not it has been run."""
+    rows = []
+    for study in STUDIES.values():
+        for main in [comparison for comparison in study.comparisons if comparison.main]:
+            arms = [study.arms[main.arm], study.arms[main.baseline]]
+            seeds = [[s for s in arm.seed_range() if s >= main.first_seed] for arm in arms]
+            spans = " against ".join(dict.fromkeys(f"{own[0]} to {own[-1]}" for own in seeds))
+            names = f"`{main.arm}` − `{main.baseline}`"
+            margin = f"{main.margin:g}".replace("inf", "a tenth")
+            rows.append([f"`{study.name}`", names, metric_name(main.metric), spans, margin])
+        for factorial in study.factorials:
+            seeds_in_all = [s for arm in factorial.cells for s in study.arms[arm].seed_range()]
+            effects = f"the effect of each of {len(factorial.factors)} factors"
+            spans = f"{min(seeds_in_all)} to {max(seeds_in_all)}, in {len(factorial.cells)} arms"
+            rows.append([f"`{study.name}`", effects, "score", spans, "a tenth"])
+    return table(["Study", "Difference", "Metric", "Seeds", "Margin, at most"], rows)
+
+
+def costs() -> str:
+    """What each study's own runs took."""
+    rows = []
+    for name, study in STUDIES.items():
+        planned = {key: arm.seeds for key, arm in study.arms.items() if not arm.published_in}
+        runs, seconds, processors = 0, 0.0, {}
+        if name in published_studies():
+            results = published(name)
+            for arm in (arm for arm in results.arms if arm in planned):
+                runs += results.manifest["arms"][arm]["seeds"]
+                seconds += results.manifest["arms"][arm]["cpu_seconds"]
+                processors |= dict.fromkeys(results.processors(arm))
+        counts = f"{runs} of {sum(planned.values())}"
+        rows.append([f"`{name}`", counts, f"{seconds / 60:.0f}", "; ".join(processors)])
+    return table(["Study", "Runs published", "CPU minutes", "Processor"], rows)
+
+
+def scoreboard() -> str:
+    """Each audit of a real library."""
+    board = pd.read_csv(published_data() / "audit" / "scoreboard.csv", dtype=str).fillna("")
+    rows = []
+    for row in board.itertuples():
+        faults = ", ".join(f"`{fault}`" for fault in row.faults.split())
+        verdict = f"{row.verdict}: {faults}" if faults else row.verdict
+        inputs = f"{int(row.inputs):,}" + " steps" * (row.check == "probe")
+        library = f"{row.library} {row.version}"
+        rows.append([library, row.subject, f"`{row.check}`", inputs, verdict])
+    return table(["Library", "Code", "Check", "Inputs", "Verdict"], rows)
+
+
+TABLES: dict[str, Callable[[], str]] = {
+    write.__name__: write for write in [advice, settings, plan, costs, scoreboard]
+}
+
+
+def paths() -> list[Path]:
+    return [project_files() / "README.md", *sorted((project_files() / "docs").glob("*.md"))]
+
+
+def refreshed(page: Path) -> str:
+    """A page's text, with each table written anew under its ``<!-- generated: name -->``."""
+    text = page.read_text(encoding="utf-8")
+    return GENERATED.sub(lambda match: f"{match[1]}{TABLES[match[2]]()}\n", text)
+
+
+def main() -> None:
+    for page in paths():
+        page.write_text(refreshed(page), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()
