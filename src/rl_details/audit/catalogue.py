@@ -37,6 +37,11 @@ FAULTS = {
         "Keep the step, and bootstrap from the value of the observation that it reached.",
         TIMEOUTS,
     ),
+    "timeout_ignored": Fault(
+        "The environment is stepped on after a timeout, with no reset.",
+        "End the episode and reset when `terminated` or `truncated` is set.",
+        TIMEOUTS,
+    ),
     "bootstrap_after_termination": Fault(
         "A step that ended the task is still credited with a future.",
         "Use a next value of 0 wherever the task ended, whatever other flag is set.",
