@@ -65,9 +65,19 @@ def stable_baselines3():
     c = CONFIG
     envs = VecNormalize(make_vec_env(lambda: gym.make(c.env_id), c.num_envs), gamma=c.gamma)
     peer = PPO(
-        "MlpPolicy", envs, c.learning_rate, c.rollout_steps, c.batch_size // c.minibatches,
-        c.epochs, c.gamma, c.lam, c.clip_range, vf_coef=c.value_coef, seed=0, device="cpu",
-    )  # fmt: skip
+        "MlpPolicy",
+        envs,
+        c.learning_rate,
+        c.rollout_steps,
+        c.batch_size // c.minibatches,
+        c.epochs,
+        c.gamma,
+        c.lam,
+        c.clip_range,
+        vf_coef=c.value_coef,
+        seed=0,
+        device="cpu",
+    )
 
     def update():
         peer.learn(c.batch_size, reset_num_timesteps=False)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from rl_details.envs import lean_mujoco, tasks
+from rl_details.envs.batched import ReplayError
 from rl_details.envs.generic import GymnasiumEnvs
 from rl_details.envs.locomotion import TASKS
 from rl_details.envs.registry import STOCK, make_envs, make_from_random_seeds
@@ -76,7 +77,7 @@ def test_an_environment_that_does_not_repeat_is_reported_on_restore():
     first, second = (make_envs("CartPole-v0", [1]) for _ in range(2))
     first.envs[0].unwrapped.gravity = 1.0
     first.step(np.array([0]))
-    with pytest.warns(UserWarning, match="does not repeat"):
+    with pytest.raises(ReplayError):
         second.restore(first.state())
 
 
@@ -91,7 +92,6 @@ def test_cartpole_without_velocities_shows_position_and_angle():
     [
         ("Walkr2d-v4", "(?s)'Walkr2d-v4'.*Valid choices include Walker2d-v4"),
         ("no_such_module:Env-v0", "no_such_module"),
-        ("Blackjack-v1", "observes Tuple.*use a Box or a Discrete"),
     ],
 )
 def test_an_unusable_environment_is_named(env_id, message):

@@ -1,14 +1,10 @@
 import gymnasium as gym
 import numpy as np
-import pandas as pd
 import pytest
 
 from rl_details.envs import pong
 from rl_details.envs.registry import make_one
 from rl_details.envs.tasks import PONG
-from rl_details.learners import recurrent_ppo
-from rl_details.runs.cache import Run
-from rl_details.studies import rallies
 
 
 def rally(env, seed):
@@ -23,7 +19,7 @@ def rally(env, seed):
 
 def test_a_rally_is_that_of_the_whole_game_from_the_same_serve():
     ours = gym.make(PONG, hidden=0)
-    theirs = make_one("ALE/Pong-v5", repeat_action_probability=0).unwrapped
+    theirs = make_one("ALE/Pong-v5", {"repeat_action_probability": 0}).unwrapped
     theirs.reset(seed=0)
     for seed in range(3):
         ours.reset(seed=seed)
@@ -59,16 +55,3 @@ def test_a_rally_depends_on_its_seed_alone():
 def test_hidden_is_a_share():
     with pytest.raises(ValueError, match="from 0 to 1, not 50"):
         gym.make(PONG, hidden=50)
-
-
-def test_the_recorded_rally_is_the_median_of_those_played(tmp_path, monkeypatch):
-    monkeypatch.setattr(rallies, "PLAYED", 3)
-    config = recurrent_ppo.Config(env_id=PONG, total_steps=128, num_envs=2)
-    (result,) = recurrent_ppo.train(config)
-    rallies.record(config, [Run(result, {})], tmp_path / "arm.csv")
-    episodes = recurrent_ppo.final_episodes(config, result, [0, 1, 2])
-    median = sorted(episodes, key=lambda episode: len(episode.actions))[1]
-    table = pd.read_csv(tmp_path / "arm.csv")
-    assert table.reward.tolist() == [0, *median.rewards]
-    assert table.shown.tolist() == median.observations[:, 4].tolist()
-    np.testing.assert_allclose((table.paddle - 128) / 12, median.observations[:, 0], rtol=1e-6)

@@ -62,9 +62,14 @@ def fill_buffer(peer, rollout, index):
 
 
 SMALL = ppo.Config(
-    rollout_steps=64, minibatches=4, epochs=4, time_limit=20, learning_rate=1e-3,
-    reward_scaling="none", total_steps=256,
-)  # fmt: skip
+    rollout_steps=64,
+    minibatches=4,
+    epochs=4,
+    time_limit=20,
+    learning_rate=1e-3,
+    reward_scaling="none",
+    total_steps=256,
+)
 
 
 @pytest.mark.parametrize(

@@ -71,9 +71,16 @@ def test_no_return_crosses_into_the_next_episode():
 
 def test_the_chain_is_learned_only_from_aligned_returns():
     config = dt.Config(
-        env_id=CHAIN, context=1, return_scale=4, targets=(0, 1, 2, 3, 4), total_steps=300,
-        width=32, learning_rate=5e-3, data_episodes=1000, eval_episodes=100,
-    )  # fmt: skip
+        env_id=CHAIN,
+        context=1,
+        return_scale=4,
+        targets=(0, 1, 2, 3, 4),
+        total_steps=300,
+        width=32,
+        learning_rate=5e-3,
+        data_episodes=1000,
+        eval_episodes=100,
+    )
     assert dt.train(config)[0].score < 0.15
     assert dt.train(replace(config, returns="shifted"))[0].score == pytest.approx(1.4, rel=0.15)
 

@@ -45,9 +45,15 @@ def test_each_learner_tells_discrete_states_apart(learner, env_id):
 
 def test_decision_transformer_tells_discrete_states_apart(env_id):
     config = dt.Config(
-        env_id=env_id, context=1, return_scale=1, targets=(1,), total_steps=200, width=32,
-        data_episodes=200, eval_episodes=50,
-    )  # fmt: skip
+        env_id=env_id,
+        context=1,
+        return_scale=1,
+        targets=(1,),
+        total_steps=200,
+        width=32,
+        data_episodes=200,
+        eval_episodes=50,
+    )
     assert dt.train(config)[0].score < 0.1
 
 
@@ -70,9 +76,12 @@ def test_off_policy_estimates_read_discrete_states(env_id):
 def test_a_minari_dataset_of_discrete_states_becomes_one_hot(tmp_path, monkeypatch):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     episode = minari.data_collector.EpisodeBuffer(
-        observations=np.array([0, 4, 5]), actions=np.array([1, 2]), rewards=[0.0, 0.0],
-        terminations=[False, True], truncations=[False, False],
-    )  # fmt: skip
+        observations=np.array([0, 4, 5]),
+        actions=np.array([1, 2]),
+        rewards=[0.0, 0.0],
+        terminations=[False, True],
+        truncations=[False, False],
+    )
     minari.create_dataset_from_buffers("lake-v0", [episode], env=LAKE)
     data = datasets.load("lake-v0", None, LAKE, None)
     assert data["observations"].tolist() == np.eye(16)[[0, 4]].tolist()

@@ -14,9 +14,15 @@ from rl_details.learners.networks import weight_generator
 
 SEEDS = [3, 4]
 SMALL = ppo.Config(
-    env_id="Hopper-v5", total_steps=256, rollout_steps=32, minibatches=4, epochs=3,
-    learning_rate=3e-3, hidden_sizes=(16, 8), clip_range=0.02,
-)  # fmt: skip
+    env_id="Hopper-v5",
+    total_steps=256,
+    rollout_steps=32,
+    minibatches=4,
+    epochs=3,
+    learning_rate=3e-3,
+    hidden_sizes=(16, 8),
+    clip_range=0.02,
+)
 OPTIONS = {
     "initialization": "torch",
     "activation": "relu",

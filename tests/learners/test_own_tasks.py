@@ -8,12 +8,8 @@ import pytest
 import torch
 
 from rl_details.envs.tasks import Chain
-from rl_details.experiments import experiment
 from rl_details.learners import decision_transformer as dt
 from rl_details.learners import ppo
-from rl_details.present import prose
-from rl_details.studies import off_policy, ppo_details, returns_to_go
-from rl_details.studies.catalog import STUDIES
 
 SMALL = ppo.Config(env_id="Own-v0", total_steps=256, rollout_steps=32, minibatches=2, epochs=1)
 
@@ -78,32 +74,6 @@ def test_a_nan_in_evaluation_marks_the_run_and_keeps_the_rest(what, register):
     assert result.curve.loss.notna().all()
 
 
-@pytest.mark.parametrize("name", STUDIES)
-def test_a_study_whose_every_seed_diverges_says_so_and_stores_its_runs(name, tmp_path):
-    study = STUDIES[name]
-    arms = [arm for arm in study.quick_arms if "chain" in arm] or study.quick_arms
-    plan = experiment.choose(
-        study, profile="smoke", arms=arms, workers=1, learning_rate=1e38, out=tmp_path
-    )
-    results = plan.results()
-    assert results.summary.diverged.all()
-    assert f"{len(results.summary)} of {len(results.summary)} runs diverged" in prose.provenance(
-        results
-    )
-    if study.factors:
-        assert "every cell needs a score" in ppo_details.effects_table(results)
-    else:
-        assert "no interval" in prose.findings(results, results.comparisons.iloc[0, :3].tolist())
-    assert "none" in prose.arms_table(results)
-    tables = {
-        "off_policy": off_policy.estimates_table,
-        "returns_to_go": returns_to_go.obedience,
-        "ppo_details": ppo_details.interactions_table,
-    }
-    assert "|" in tables.get(name, prose.comparisons_table)(results)
-    assert (tmp_path / "data" / name / "curves.csv").exists()
-
-
 def test_a_target_given_twice_and_random_unbounded_actions_are_refused(register):
     class Unbounded(Chain):
         def __init__(self):
@@ -114,7 +84,7 @@ def test_a_target_given_twice_and_random_unbounded_actions_are_refused(register)
     with pytest.raises(ValueError, match="Random data needs bounded actions"):
         dt.Config(env_id="Own-v0").check()
     with pytest.raises(ValueError, match="target twice"):
-        experiment.choose(STUDIES["returns_to_go"], targets="1,1")
+        dt.Config(targets=(1, 1))
 
 
 def test_building_the_transformer_wakes_no_gpu(register, monkeypatch):

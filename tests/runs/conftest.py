@@ -32,8 +32,10 @@ class Command:
         with self.log.open("w") as log:
             self.process = psutil.Popen(
                 [sys.executable, "-c", SCRIPT, *arguments],
-                stderr=log, start_new_session=True, **options,
-            )  # fmt: skip
+                stderr=log,
+                start_new_session=True,
+                **options,
+            )
 
     def wait_for_checkpoints(self, count):
         """Until it has been seen to write that many more."""

@@ -21,16 +21,8 @@ class Step(NamedTuple):
     truncated: BoolArray
 
 
-def as_rows(observations: ArrayLike, space: gym.Space) -> FloatArray:
-    """A row of numbers for each observation: a Box's flattened, a Discrete's one-hot."""
-    if isinstance(space, gym.spaces.Discrete):
-        states = np.reshape(observations, (-1, 1))
-        rows = states == space.start + np.arange(space.n)
-        if not rows.any(axis=1).all():
-            raise ValueError(f"The observation {states[~rows.any(axis=1)][0, 0]} is not in {space}")
-        return rows.astype(np.float64)
-    boxes = np.array(observations, dtype=np.float64)
-    return boxes.reshape(len(boxes), -1)
+class ReplayError(ValueError):
+    """An environment did not repeat an episode from its seed and its actions."""
 
 
 class Envs(ABC):
@@ -48,10 +40,14 @@ class Envs(ABC):
         self.time_limit, self.observe_time = time_limit, observe_time
         self.observation_space = template.observation_space
         self.action_space = template.action_space
-        self.discrete = isinstance(self.action_space, gym.spaces.Discrete)
+        self.discrete = isinstance(
+            self.action_space, gym.spaces.Discrete | gym.spaces.MultiDiscrete
+        )
         self.action_size = int(gym.spaces.flatdim(self.action_space))
         self.seeds = np.array(seeds, dtype=np.int64)
         self.elapsed = np.zeros_like(self.seeds)
+        # The last step's ``info["is_success"]`` as 0 or 1, and NaN where it had none.
+        self.successes = np.full(len(self.seeds), np.nan)
         first = [self._reset(i, int(seed)) for i, seed in enumerate(self.seeds)]
         self.observations = self._with_time(np.array(first, dtype=np.float64))
 
@@ -59,7 +55,10 @@ class Envs(ABC):
         return len(self.seeds)
 
     def step(self, actions: NDArray[Any]) -> Step:
-        """Take ``[env, action]``, clipped to the task's bounds, or ``[env]`` choices from 0."""
+        """Take ``[env, action]``, clipped to the task's bounds, or choices counted from 0.
+
+        Those are ``[env]`` for a Discrete space, and ``[env, part]`` for a MultiDiscrete one.
+        """
         if isinstance(self.action_space, gym.spaces.Box):
             actions = actions.clip(self.action_space.low.ravel(), self.action_space.high.ravel())
         reached, rewards, terminated, truncated = self._advance(actions)
@@ -76,7 +75,7 @@ class Envs(ABC):
     def keep(self, kept: BoolArray) -> None:
         """Go on with only some of the environments."""
         self.seeds, self.elapsed = self.seeds[kept], self.elapsed[kept]
-        self.observations = self.observations[kept]
+        self.observations, self.successes = self.observations[kept], self.successes[kept]
 
     def state(self) -> State:
         """Plain arrays from which `restore` continues exactly."""

@@ -1,6 +1,5 @@
 """Any Gymnasium environment behind the batched interface."""
 
-import warnings
 from itertools import compress
 from typing import Any
 
@@ -9,7 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rl_details.core.checks import BoolArray, FloatArray
-from rl_details.envs.batched import Envs, State, Step, as_rows
+from rl_details.envs.batched import Envs, ReplayError, State, Step
+from rl_details.envs.spaces import as_rows
 
 
 class GymnasiumEnvs(Envs):
@@ -40,12 +40,7 @@ class GymnasiumEnvs(Envs):
             for action in actions:
                 reached = self._step_one(i, action)[0]
             if not np.array_equal(reached, self.observations[i, : len(reached)], equal_nan=True):
-                warnings.warn(
-                    "The environment does not repeat an episode from its seed and actions, so "
-                    "this resumed run will differ from an uninterrupted one.",
-                    stacklevel=1,
-                )
-                self.observations[i, : len(reached)] = reached
+                raise ReplayError("The environment does not repeat an episode from its seed")
 
     def _reset(self, index: int, seed: int) -> FloatArray:
         self.played[index] = []
@@ -58,12 +53,19 @@ class GymnasiumEnvs(Envs):
     def _step_one(self, index: int, action: Any) -> tuple[FloatArray, float, bool, bool]:
         self.played[index].append(action)
         space: Any = self.action_space
-        if self.discrete:
+        if isinstance(space, gym.spaces.Discrete):
             if not 0 <= action < space.n:
                 raise ValueError(f"A batch takes choices from 0 to {space.n - 1}, not {action}")
             action = int(action) + int(space.start)
+        elif self.discrete:
+            action = action.reshape(space.shape)
+            if ((action < 0) | (action >= space.nvec)).any():
+                raise ValueError(f"A batch takes choices from 0 to {space.nvec - 1}, not {action}")
+            action = (action + space.start).astype(space.dtype)
         else:
             action = action.reshape(space.shape).astype(space.dtype)
-        reached, reward, terminated, truncated, _ = self.envs[index].step(action)
+        reached, reward, terminated, truncated, info = self.envs[index].step(action)
+        success = info.get("is_success")
+        self.successes[index] = np.nan if success is None else bool(success)
         reached = as_rows([reached], self.observation_space)[0]
         return reached, float(reward), bool(terminated), bool(truncated)

@@ -1,5 +1,6 @@
 """From an environment's id to a batch of it."""
 
+import copy
 import difflib
 import importlib
 import inspect
@@ -7,13 +8,16 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from numpy.typing import ArrayLike
 
 from rl_details.envs import cartpole, tasks
+from rl_details.envs.arguments import Arguments
 from rl_details.envs.batched import Envs
 from rl_details.envs.generic import GymnasiumEnvs
 from rl_details.envs.lean_mujoco import without_deprecations
 from rl_details.envs.locomotion import TASKS, LocomotionEnvs
+from rl_details.envs.spaces import can_flatten
 
 __all__ = ["make_envs"]
 
@@ -33,37 +37,52 @@ STOCK = {
 }
 
 
-def make_one(env_id: str, **options: Any) -> gym.Env:
+def make_one(env_id: str, env_kwargs: Arguments | None = None) -> gym.Env:
     """One Gymnasium environment that the learners can use, or an error that says why not."""
+    options = {"disable_env_checker": True} | copy.deepcopy(env_kwargs or {})
     try:
         if env_id.removeprefix("ale_py:").startswith("ALE/"):  # no learner here takes images
             importlib.import_module("ale_py")
-            options["obs_type"] = "ram"
+            options.setdefault("obs_type", "ram")
         with without_deprecations():
-            env = gym.make(env_id, disable_env_checker=True, **options)
-    except (gym.error.Error, ImportError, SyntaxError, ValueError) as error:
+            env = gym.make(env_id, **options)
+    except (gym.error.Error, ImportError, SyntaxError) as error:
         nearest = difflib.get_close_matches(env_id, list(gym.registry))
         choices = ", ".join(dict.fromkeys([*nearest, *STOCK]))
         raise ValueError(
             f"Cannot make the environment {env_id!r}: {error}\nValid choices include {choices}, "
             "any other registered Gymnasium id, and your own as module:Id."
         ) from None
-    if not isinstance(env.observation_space, gym.spaces.Box | gym.spaces.Discrete):
-        raise ValueError(f"{env_id!r} observes {env.observation_space}; use a Box or a Discrete")
-    if not isinstance(env.action_space, gym.spaces.Box | gym.spaces.Discrete):
-        raise ValueError(f"{env_id!r} acts in {env.action_space}; use a Box or a Discrete")
+    except (TypeError, ValueError, KeyError, AssertionError) as error:
+        raise ValueError(
+            f"Cannot make the environment {env_id!r} with env_kwargs={env_kwargs}: {error!r}"
+        ) from error
+    if not can_flatten(env.observation_space):
+        raise ValueError(
+            f"{env_id!r} observes {env.observation_space}; use a Box, a Discrete, a MultiDiscrete, "
+            "a MultiBinary, or a Dict or Tuple of those"
+        )
+    if not isinstance(env.action_space, Box | Discrete | MultiDiscrete):
+        raise ValueError(
+            f"{env_id!r} acts in {env.action_space}; use a Box, a Discrete or a MultiDiscrete"
+        )
     return env
 
 
 def make_envs(
-    env_id: str, seeds: ArrayLike, *, time_limit: int | None = None, observe_time: bool = False
+    env_id: str,
+    seeds: ArrayLike,
+    *,
+    time_limit: int | None = None,
+    observe_time: bool = False,
+    env_kwargs: Arguments | None = None,
 ) -> Envs:
     """One environment per seed.
 
     ``time_limit`` replaces the registered limit. ``observe_time`` appends the share of that limit
-    which remains to each observation.
+    which remains to each observation. ``env_kwargs`` go to `gymnasium.make`.
     """
-    template = make_one(env_id)
+    template = make_one(env_id, env_kwargs)
     assert template.spec is not None
     time_limit = time_limit or template.spec.max_episode_steps
     if observe_time and time_limit is None:
@@ -72,7 +91,8 @@ def make_envs(
         fast = LocomotionEnvs if template.spec.id in TASKS else cartpole.CartPoleEnvs
         return fast(template, seeds, time_limit, observe_time)
     template.close()
-    envs = [make_one(env_id, max_episode_steps=-1) for _ in range(np.size(seeds))]
+    unlimited = (env_kwargs or {}) | {"max_episode_steps": -1}
+    envs = [make_one(env_id, unlimited) for _ in range(np.size(seeds))]
     return GymnasiumEnvs(envs, seeds, time_limit, observe_time)
 
 
@@ -84,10 +104,10 @@ def make_from_random_seeds(env_id: str, seeds: ArrayLike, **options: Any) -> Env
 
 
 def _is_stock(env: gym.Env) -> bool:
-    """Whether it is a task that we step ourselves, and was neither registered anew nor patched."""
+    """Whether it is a task that we step ourselves, with no arguments, wrappers or patches."""
     assert env.spec is not None
     spec = gym.spec(env.spec.id)
-    if spec.kwargs or spec.additional_wrappers or spec.entry_point != STOCK.get(spec.id):
+    if env.spec.kwargs or spec.additional_wrappers or spec.entry_point != STOCK.get(spec.id):
         return False
     methods = inspect.getmembers(type(env.unwrapped), inspect.isfunction)
     return all(method.__globals__["__name__"].startswith("gymnasium.") for _, method in methods)

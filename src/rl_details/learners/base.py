@@ -15,12 +15,14 @@ import torch
 from pydantic import Field
 
 from rl_details.core.normalization import RunningMoments
+from rl_details.envs import arguments
 from rl_details.envs.batched import State
 
 Count = Annotated[int, Field(ge=1)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
+EnvKwargs = Annotated[dict[str, Any] | None, pydantic.BeforeValidator(arguments.checked)]
 
 
 @dataclass_transform(kw_only_default=True, frozen_default=True)
@@ -38,8 +40,20 @@ class Config(ABC):
     higher_is_better: ClassVar[bool] = True  # of the score
 
     env_id: str
-    total_steps: Count  # the length of the schedule
-    stop_after: Count | None = None  # stop sooner, on the same schedule
+    """A Gymnasium id, or your own as `module:Id`."""
+    total_steps: Count
+    """The length of the schedule, in environment steps. Decision Transformer counts gradient
+    steps."""
+    stop_after: Count | None = None
+    """Stop after this many steps, with the same schedule."""
+    time_limit: Count | None = None
+    """The most steps that an episode takes. `None` keeps the environment's own limit."""
+    env_kwargs: EnvKwargs = field(default=None, hash=False)
+    """A dict of arguments for `gymnasium.make`."""
+
+    def __post_init__(self) -> None:
+        if self.time_limit and "max_episode_steps" in (self.env_kwargs or {}):
+            raise ValueError("Give time_limit, or max_episode_steps in env_kwargs, but not both")
 
     @property
     def steps(self) -> int:

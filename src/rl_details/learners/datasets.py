@@ -3,7 +3,7 @@
 import inspect
 import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,9 +11,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
+from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete, Tuple
+from gymnasium.vector.utils import batch_space, iterate
 
-from rl_details.envs.batched import State, as_rows
-from rl_details.envs.registry import make_from_random_seeds, make_one
+from rl_details.envs.arguments import Arguments
+from rl_details.envs.batched import Envs, State
+from rl_details.envs.registry import make_one
+from rl_details.envs.spaces import as_rows, can_flatten, choices, describe
 from rl_details.learners.base import Stream, random_stream
 from rl_details.learners.episodes import Episode, play
 
@@ -24,27 +28,32 @@ def flatten(episodes: Iterable[Any], space: Any) -> State:
     """Episodes end to end. Discrete actions become one-hot, and others are clipped to ``space``."""
     episodes = [episode for episode in episodes if len(episode.rewards)]
     actions = np.concatenate([episode.actions for episode in episodes])
-    if isinstance(space, gym.spaces.Discrete):
-        actions = np.eye(space.n)[actions.ravel() - space.start]
-    else:
+    if isinstance(space, Box):
         actions = actions.reshape(-1, *space.shape).clip(space.low, space.high)
     observations = np.concatenate([episode.observations[:-1] for episode in episodes])
     return {
-        "observations": observations.reshape(len(observations), -1).astype(np.float32),
-        "actions": actions.reshape(len(actions), -1).astype(np.float32),
+        "observations": observations.astype(np.float32),
+        "actions": as_rows(actions, space).astype(np.float32),
         "rewards": np.concatenate([episode.rewards for episode in episodes]).astype(np.float64),
         "lengths": np.array([len(episode.rewards) for episode in episodes]),
     }
 
 
-def random_episodes(env_id: str, time_limit: int | None, episodes: int) -> State:
+def from_zero(space: Any) -> Discrete | MultiDiscrete:
+    """A discrete action space as a batch of environments takes it: flat, and counted from 0."""
+    return Discrete(space.n) if isinstance(space, Discrete) else MultiDiscrete(choices(space))
+
+
+def random_episodes(make_envs: Callable[[list[int]], Envs], episodes: int) -> State:
     """Episodes of uniformly random actions, the same on every call."""
     rng = random_stream(0, Stream.DATA)
-    envs = make_from_random_seeds(env_id, rng.integers(2**31, size=episodes), time_limit=time_limit)
+    envs = make_envs(rng.integers(2**31, size=episodes).tolist())
     space: Any = envs.action_space
     if envs.discrete:
-        played = play(envs, lambda seen, _: rng.integers(space.n, size=len(seen)))
-        return flatten(played, gym.spaces.Discrete(space.n))
+        space = from_zero(space)
+        sizes = space.n if isinstance(space, Discrete) else space.nvec
+        played = play(envs, lambda seen, _: rng.integers(sizes, size=(len(seen), *space.shape)))
+        return flatten(played, space)
     low, high = space.low.ravel(), space.high.ravel()
     return flatten(play(envs, lambda seen, _: rng.uniform(low, high, (len(seen), len(low)))), space)
 
@@ -60,7 +69,7 @@ def save(folder: Path, name: str, env_id: str, episodes: Sequence[Episode], abou
     for episode in episodes:
         last = np.arange(len(episode.rewards)) == len(episode.rewards) - 1
         actions = episode.actions
-        if isinstance(space, gym.spaces.Box):
+        if isinstance(space, Box):
             actions = actions.clip(space.low, space.high)
         columns: dict[str, Any] = {
             "observations": episode.observations,
@@ -78,7 +87,13 @@ def save(folder: Path, name: str, env_id: str, episodes: Sequence[Episode], abou
     storage.update_episodes(buffers)
 
 
-def load(dataset: str, root: str | None, env_id: str, time_limit: int | None) -> State:
+def load(
+    dataset: str,
+    root: str | None,
+    env_id: str,
+    time_limit: int | None,
+    env_kwargs: Arguments | None = None,
+) -> State:
     """A Minari dataset of ``env_id``, by its folder or by its id under ``root``.
 
     It must be of the very task that ``env_id`` makes, and of its limit if ``time_limit`` is None.
@@ -89,7 +104,8 @@ def load(dataset: str, root: str | None, env_id: str, time_limit: int | None) ->
             if (data / "metadata.json").is_file():
                 stamp = max(path.stat().st_mtime_ns for path in data.iterdir())
                 stored, arrays = _read(dataset, data.resolve(), stamp)
-                _refuse_other_task(dataset, stored, env_id, time_limit)
+                with make_one(env_id, env_kwargs) as env:
+                    _refuse_other_task(dataset, stored, env, time_limit)
                 return arrays
     raise ValueError(
         f"The dataset {dataset!r} is missing: it is neither a Minari folder nor an id under "
@@ -110,23 +126,27 @@ def _read(name: str, folder: Path, stamp: int) -> tuple[Any, State]:
         raise ValueError(f"The dataset {name!r} is empty: it holds no steps")
 
     observed, acted = dataset.observation_space, dataset.action_space
-    if observed.shape is None or not isinstance(acted, gym.spaces.Box | gym.spaces.Discrete):
+    if not can_flatten(observed) or not isinstance(acted, Box | Discrete | MultiDiscrete):
         raise ValueError(
-            f"The dataset {name!r} observes {observed} and acts in {acted}, but only "
-            "arrays are supported"
+            f"The dataset {name!r} observes {observed} and acts in {acted}, which no learner takes"
         )
-    data = flatten(episodes, acted)
-    data["observations"] = as_rows(data["observations"], observed).astype(np.float32)
+    flat = []
+    for episode in episodes:
+        seen = episode.observations
+        if isinstance(observed, Dict | Tuple):  # Minari keeps an array for each part
+            seen = list(iterate(batch_space(observed, 1), seen))
+        flat.append(Episode(as_rows(seen, observed), episode.actions, episode.rewards, False))
+    data = flatten(flat, acted)
     for column, array in data.items():
         if not np.isfinite(array).all():
             raise ValueError(f"The dataset {name!r} holds NaN or infinity in its {column}")
     return dataset, data
 
 
-def _refuse_other_task(name: str, dataset: Any, env_id: str, time_limit: int | None) -> None:
-    """A model is scored in ``env_id``, so its data must come from there."""
-    env, recorded = make_one(env_id), dataset.env_spec
+def _refuse_other_task(name: str, dataset: Any, env: gym.Env, time_limit: int | None) -> None:
+    """A model is scored in ``env``, so its data must come from there."""
     assert env.spec is not None
+    env_id, recorded = env.spec.id, dataset.env_spec
     other = f"The dataset {name!r} is of another environment"
     if recorded and recorded.id != env.spec.id and recorded.entry_point != env.spec.entry_point:
         raise ValueError(
@@ -139,8 +159,8 @@ def _refuse_other_task(name: str, dataset: Any, env_id: str, time_limit: int | N
                 f"{k}={theirs.get(k)!r} in place of {ours.get(k)!r}" for k in differing
             )
             raise ValueError(
-                f"{other} than {env_id}: it was made with {listed}. Register an id with the "
-                "dataset's settings, and give that as env_id."
+                f"{other} than {env_id}: it was made with {listed}. Give the dataset's arguments "
+                "as env_kwargs. If it has wrappers, register an id with them, and give that."
             )
         limit = recorded.max_episode_steps
         if time_limit is None and limit not in (None, env.spec.max_episode_steps):
@@ -150,8 +170,8 @@ def _refuse_other_task(name: str, dataset: Any, env_id: str, time_limit: int | N
             )
     spaces = dataset.observation_space, env.observation_space
     same_observations = spaces[0].shape == spaces[1].shape
-    if any(isinstance(space, gym.spaces.Discrete) for space in spaces):
-        same_observations = spaces[0] == spaces[1]
+    if not all(isinstance(space, Box) for space in spaces):
+        same_observations = describe(spaces[0]) == describe(spaces[1])
     if not same_observations or dataset.action_space != env.action_space:
         raise ValueError(
             f"{other}: it observes {dataset.observation_space} and acts in "

@@ -5,8 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space
+from gymnasium.spaces import Discrete, MultiDiscrete
 from numpy.typing import NDArray
 from torch import Tensor
+
+from rl_details.envs.spaces import choices
 
 Array = NDArray[Any]
 LOG_SQRT_TAU = 0.5 * math.log(math.tau)
@@ -50,8 +54,34 @@ class Categorical:
         return -(log_probs.exp() * log_probs).sum(-1)
 
 
-Distribution = type[Gaussian] | type[Categorical]
+class MultiCategorical:
+    """Independent choices, whose logits lie side by side. Actions are ``[..., part]``."""
+
+    noise = staticmethod(Categorical.noise)
+
+    def __init__(self, space: MultiDiscrete) -> None:
+        ends = choices(space).cumsum()
+        self.parts = [slice(end - n, end) for n, end in zip(choices(space), ends, strict=True)]
+
+    def sample(self, logits: Array, log_std: Array, noise: Array) -> Array:
+        return np.stack([(logits + noise)[..., part].argmax(-1) for part in self.parts], axis=-1)
+
+    def log_prob(self, logits: Tensor, log_std: Tensor, actions: Tensor) -> Tensor:
+        each = [
+            Categorical.log_prob(logits[..., part], log_std, actions[..., i])
+            for i, part in enumerate(self.parts)
+        ]
+        return torch.stack(each, dim=-1).sum(-1)
+
+    def entropy(self, logits: Tensor, log_std: Tensor) -> Tensor:
+        each = [Categorical.entropy(logits[..., part], log_std) for part in self.parts]
+        return torch.stack(each, dim=-1).sum(-1)
 
 
-def distribution_for(discrete: bool) -> Distribution:
-    return Categorical if discrete else Gaussian
+Distribution = type[Gaussian] | type[Categorical] | MultiCategorical
+
+
+def distribution_for(actions: Space) -> Distribution:
+    if isinstance(actions, MultiDiscrete):
+        return MultiCategorical(actions)
+    return Categorical if isinstance(actions, Discrete) else Gaussian

@@ -9,6 +9,8 @@ from rl_details.core.checks import FloatArray, IntArray
 from rl_details.envs.batched import Envs, Step
 from rl_details.learners.distributions import Array
 
+LONGEST_WITHOUT_LIMIT = 10_000
+
 
 class DivergedError(ValueError):
     """An action, an observation or a reward was NaN or infinite."""
@@ -33,11 +35,11 @@ def play(
     observe: Callable[[Step, IntArray], None] = lambda step, running: None,
 ) -> list[Episode]:
     """One episode per environment. Both callbacks are told which episodes are still running."""
-    if envs.time_limit is None:
-        raise ValueError("Playing whole episodes needs a time_limit, and this environment has none")
     first, running = envs.observations, np.arange(len(envs))
     steps = []
     while len(running):
+        if envs.time_limit is None and len(steps) == LONGEST_WITHOUT_LIMIT:
+            raise ValueError(f"An episode has not ended in {len(steps):,} steps. Set a time_limit.")
         actions = _finite(act(_finite(envs.observations), running))
         step = envs.step(actions)
         _finite(np.column_stack([step.next_observations, step.rewards]))

@@ -20,6 +20,8 @@ SERIES = (
     "value_mean",
     "target_mean",
     "timeout_advantage",
+    "action_std",
+    "is_success",
 )
 
 
@@ -47,8 +49,9 @@ class Log:
     def total(self, name: str, seed: int) -> float:
         return float(self.sums[SERIES.index(name), :, seed].sum())
 
-    def curve(self, seed: int) -> pd.DataFrame:
+    def curve(self, seed: int, without: list[str]) -> pd.DataFrame:
         """NaN marks a stretch with nothing to count, such as one in which no episode ended."""
         sums, counts = self.sums[..., seed], self.counts[..., seed]
         means = np.where(counts > 0, sums / counts.clip(min=1), np.nan)
-        return pd.DataFrame({"step": self.steps, **dict(zip(SERIES, means, strict=True))})
+        curve = pd.DataFrame({"step": self.steps, **dict(zip(SERIES, means, strict=True))})
+        return curve.drop(columns=without)

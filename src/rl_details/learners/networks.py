@@ -72,10 +72,21 @@ class Weights:
 
     def step(self, learning_rate: float, eps: float) -> None:
         adam(
-            [self.flat], [self.gradient], [self.first], [self.second], [], [self.updates],
-            lr=learning_rate, eps=eps, beta1=0.9, beta2=0.999,
-            fused=True, amsgrad=False, weight_decay=0.0, maximize=False,
-        )  # fmt: skip
+            [self.flat],
+            [self.gradient],
+            [self.first],
+            [self.second],
+            [],
+            [self.updates],
+            lr=learning_rate,
+            eps=eps,
+            beta1=0.9,
+            beta2=0.999,
+            fused=True,
+            amsgrad=False,
+            weight_decay=0.0,
+            maximize=False,
+        )
 
     def clear(self, seeds: Any) -> None:
         """Set these seeds' rows to zero."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import ClassVar, Literal
 
 import numpy as np
+from gymnasium.spaces import Discrete
 from scipy.special import softmax
 
 from rl_details.core.importance import ordinary_importance_sampling, weighted_importance_sampling
@@ -42,16 +43,21 @@ class Config(ppo.Config):
     minibatches: Count = 8
     decay_learning_rate: bool = False
     snapshots: Count = 8
+    eval_episodes: Count = 500  # played by each target, for its true value
 
     estimator: Estimator = "keep"
-    behavior_snapshot: Count = 4  # which one logs, counted from 1
+    """Weighted importance sampling whose mean weights `keep` or `drop` the episodes that have
+    ended, or `ordinary` importance sampling."""
+    behavior_snapshot: Count = 4
+    """Which snapshot, counted from 1, plays the logged episodes. Each later one is a target."""
     logged_episodes: Count = 500
-    eval_episodes: Count = 500  # played by each target, for its true value
+    """How many episodes it plays."""
     value_gamma: Fraction = 0.99
+    """The discount of the values that are estimated."""
 
     def check(self) -> None:
         envs = self.make_envs([0])
-        if not envs.discrete or envs.time_limit is None:
+        if not isinstance(envs.action_space, Discrete) or envs.time_limit is None:
             raise ValueError(
                 f"env_id needs Discrete actions and a time limit, unlike {self.env_id!r}"
             )
@@ -97,6 +103,6 @@ def _probabilities(policy: Policy, episodes: list[Episode]) -> list[Array]:
     """How likely ``policy`` was to take each action of each episode."""
     observations = np.concatenate([episode.observations[:-1] for episode in episodes])
     actions = np.concatenate([episode.actions for episode in episodes])
-    chances = softmax(policy.outputs(observations).astype(np.float64), axis=-1)
+    chances = softmax(policy.outputs_of_rows(observations).astype(np.float64), axis=-1)
     cuts = np.cumsum([len(episode.actions) for episode in episodes])[:-1]
     return np.split(chances[np.arange(len(actions)), actions], cuts)

@@ -55,6 +55,7 @@ class Training(base.Training):
         # The score is the mean return of the episodes that end in the last tenth.
         self.scored_returns = np.zeros(len(self.stack))
         self.scored_episodes = np.zeros(len(self.stack))
+        self.reports_success = np.zeros(len(self.stack), dtype=bool)
 
     @abstractmethod
     def make_network(self, inputs: int, actions: int) -> ActorCritic: ...
@@ -94,9 +95,15 @@ class Training(base.Training):
         values = finite(self._values(rollout.observations, rollout.memory), 1)
         next_values = finite(self._values(rollout.next_observations, rollout.next_memory), 1)
         advantages = gae(
-            rewards, values, next_values, rollout.terminated, rollout.truncated,
-            gamma=config.gamma, lam=config.lam, bootstrap_timeouts=config.bootstrap_timeouts,
-        )  # fmt: skip
+            rewards,
+            values,
+            next_values,
+            rollout.terminated,
+            rollout.truncated,
+            gamma=config.gamma,
+            lam=config.lam,
+            bootstrap_timeouts=config.bootstrap_timeouts,
+        )
         actions, log_std = _tensor(rollout.actions), self.network.actor.detached[-1]
         log_probs = self.collector.distribution.log_prob(_tensor(rollout.outputs), log_std, actions)
         observations = _tensor(rollout.observations)
@@ -125,7 +132,9 @@ class Training(base.Training):
             diverged = bool(self.collector.diverged[i])
             score = float(total / episodes) if episodes and not diverged else np.nan
             metrics = {"timeouts": self.log.total("timeout_share", i)}
-            results.append(Result(seed, self.steps, score, self.log.curve(i), diverged, metrics))
+            lacks = {"action_std": self.envs.discrete, "is_success": not self.reports_success[i]}
+            curve = self.log.curve(i, without=[name for name in lacks if lacks[name]])
+            results.append(Result(seed, self.steps, score, curve, diverged, metrics))
         return results
 
     def state(self) -> State:
@@ -133,6 +142,7 @@ class Training(base.Training):
             "steps": np.array(self.steps),
             "scored_returns": self.scored_returns,
             "scored_episodes": self.scored_episodes,
+            "reports_success": self.reports_success,
             "log_sums": self.log.sums,
             "log_counts": self.log.counts,
             **prefixed("collector", self.collector.state()),
@@ -150,6 +160,7 @@ class Training(base.Training):
         self.steps = int(state["steps"])
         self.scored_returns = state["scored_returns"]
         self.scored_episodes = state["scored_episodes"]
+        self.reports_success = state["reports_success"]
         self.log.sums, self.log.counts = state["log_sums"], state["log_counts"]
         self.collector.restore(section("collector", state))
         self.network.actor.restore(section("actor", state))
@@ -176,6 +187,8 @@ class Training(base.Training):
         ended = per_seed(rollout.terminated | rollout.truncated)
         timed_out = per_seed(rollout.truncated & ~rollout.terminated)
         returns = per_seed(rollout.episode_returns)
+        successes = per_seed(rollout.successes)
+        self.reports_success |= ~np.isnan(successes).all(axis=1)
         values, advantages = batch.values.double().numpy(), batch.advantages.double().numpy()
         targets = values + advantages
         spread = targets.var(axis=1, keepdims=True)
@@ -192,6 +205,8 @@ class Training(base.Training):
             ("value_mean", values * scale, True),
             ("target_mean", targets * scale, True),
             ("timeout_advantage", advantages * scale, timed_out),
+            ("action_std", np.exp(self.network.actor.detached[-1].numpy()[:, 0]), True),
+            ("is_success", successes == 1, ended),  # an ending that does not say is no success
             *((name, series, True) for name, series in zip(STATISTICS, statistics, strict=True)),
         ]:
             self.log.add(self.steps, name, series, where & alive)

@@ -15,35 +15,60 @@ class OnPolicyConfig(base.Config):
     env_id: str = "Walker2d-v4"
     total_steps: Count = 1_000_000
 
-    time_limit: Count | None = None  # None keeps the environment's own
     observe_time: bool = False
+    """Append the share of the time limit that remains to each observation."""
     bootstrap_timeouts: bool = True
+    """At a timeout, count the value of the state that was reached. If false, count nothing."""
     reward_scaling: Literal["none", Variant] = "per_step"
-    reward_divisor: Positive = 1.0  # a fixed constant, applied before any scaling
-    value_target: Literal["plain", "popart", "symlog"] = "plain"  # what the critic predicts
+    """The variant of `rd.RewardScaler` that scales the rewards, or `none`."""
+    reward_divisor: Positive = 1.0
+    """A constant that rewards are divided by, before any scaling. Scores stay in raw reward."""
+    value_target: Literal["plain", "popart", "symlog"] = "plain"
+    """What the critic predicts: the value; with `popart`, the value standardised by running
+    statistics; with `symlog`, sign(x) log(1 + abs(x)) of it."""
     normalize_observations: bool = True
+    """Standardise observations by their running mean and deviation, and clip them at ±10."""
 
     num_envs: Count = 4
-    rollout_steps: Count = 512  # per environment
+    """How many copies of the environment a seed plays at once."""
+    rollout_steps: Count = 512
+    """How many steps each copy takes between two updates."""
     gamma: Fraction = 0.99
+    """The discount."""
     lam: Fraction = 0.95
+    """GAE's lambda: 0 trusts the critic after one step, and 1 only at the rollout's end."""
 
     epochs: Count = 10
-    minibatches: Count = 32  # per epoch
+    """How many times an update passes over its rollout."""
+    minibatches: Count = 32
+    """How many gradient steps each pass takes."""
     learning_rate: NonNegative = 3e-4
-    decay_learning_rate: bool = True  # in a line, to 0 at `total_steps`
+    """Adam's step size, for both the actor and the critic."""
+    decay_learning_rate: bool = True
+    """Lower the learning rate in a line, to 0 at `total_steps`."""
     adam_eps: Positive = 1e-5
+    """What Adam adds to the root of its second moment. Gradients far below it hardly count."""
     normalize_advantages: bool = True
-    advantage_scope: Literal["minibatch", "batch"] = "minibatch"  # what they are normalised over
+    """Give the actor advantages of mean 0 and deviation 1."""
+    advantage_scope: Literal["minibatch", "batch"] = "minibatch"
+    """Normalise them in each `minibatch`, or once for the whole rollout (`batch`)."""
     clip_range: Positive = 0.2
-    decay_clip_range: bool = False  # like the learning rate
+    """The actor gains nothing by moving an action's probability ratio further than this from 1."""
+    decay_clip_range: bool = False
+    """Lower `clip_range` in a line, to 0 at `total_steps`."""
     value_clip: Positive | None = None
-    value_coef: NonNegative = 0.25  # times the mean squared error
+    """The critic gains nothing by moving its output further than this in one update."""
+    value_coef: NonNegative = 0.25
+    """Multiplies the critic's mean squared error in the loss."""
     entropy_coef: NonNegative = 0.0
-    max_grad_norm: Positive | None = 0.5  # None: no clip
-    clip_gradients: Literal["together", "apart"] = "together"  # the actor's and the critic's
+    """Multiplies the policy's entropy, which is taken off the loss."""
+    max_grad_norm: Positive | None = 0.5
+    """A longer gradient is shrunk to this length. `None` never clips."""
+    clip_gradients: Literal["together", "apart"] = "together"
+    """Clip the actor's and the critic's gradients `together`, as one vector, or `apart`."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         in_minibatches = self.normalize_advantages and self.advantage_scope == "minibatch"
         if self.normalize_advantages and self.batch_size == 1:
             raise ValueError("normalize_advantages needs num_envs × rollout_steps of at least 2")
@@ -69,7 +94,11 @@ class OnPolicyConfig(base.Config):
 
     def make_envs(self, seeds: list[int]) -> Envs:
         return make_from_random_seeds(
-            self.env_id, seeds, time_limit=self.time_limit, observe_time=self.observe_time
+            self.env_id,
+            seeds,
+            time_limit=self.time_limit,
+            observe_time=self.observe_time,
+            env_kwargs=self.env_kwargs,
         )
 
     def check(self) -> None:

@@ -3,24 +3,31 @@
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 from zipfile import BadZipFile
 
 import numpy as np
 import torch
-from gymnasium.spaces import Discrete
-from numpy.typing import ArrayLike
+from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, Tuple
 
 from rl_details.core.checks import count, finite
 from rl_details.core.normalization import RunningMoments
-from rl_details.envs.batched import State, as_rows
+from rl_details.envs import arguments, spaces
+from rl_details.envs.batched import Envs, State
 from rl_details.envs.registry import make_from_random_seeds
 from rl_details.learners.base import Result, Stream, one_thread, random_stream, section
-from rl_details.learners.distributions import Array, distribution_for
+from rl_details.learners.distributions import (
+    Array,
+    Categorical,
+    Distribution,
+    Gaussian,
+    distribution_for,
+)
 from rl_details.learners.episodes import Episode, play
 from rl_details.learners.networks import Activation, mlp
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+ADDED_IN_FORMAT_3 = ["env_kwargs", "observation_space", "action_space"]
 
 
 @dataclass(frozen=True)
@@ -39,33 +46,65 @@ class Policy:
     squash_mean: bool = False
     first_action: int = 0  # the ``start`` of a Discrete space
     states: tuple[int, int] | None = None  # the ``start`` and ``n`` of Discrete observations
+    env_kwargs: arguments.Arguments | None = None
+    # As `spaces.describe` gives them, if they are neither a Discrete nor a Box of one axis.
+    observation_space: dict[str, Any] | None = None
+    action_space: dict[str, Any] | None = None
 
-    def outputs(self, observations: ArrayLike) -> Array:
-        """Action means or logits for raw observations, ``[..., observation]``.
+    def outputs(self, observations: Any) -> Array:
+        """Action means or logits, for one of the environment's observations or a list of them.
 
-        Discrete observations are integers, or the one-hot rows of floats that a batch gives.
+        The flat rows of floats that a batch gives, ``[..., observation]``, are taken too.
         """
-        if self.states and np.issubdtype(np.asarray(observations).dtype, np.integer):
-            start, n = self.states
-            rows = as_rows(observations, Discrete(n, start=start))
-            observations = rows.reshape(*np.shape(observations), n)
-        observations = finite("observations", observations)
-        if observations.shape[-1] != (size := self.layers[0].shape[1]):
-            raise ValueError(f"observations has shape {observations.shape}, expected n × {size}")
+        return self.outputs_of_rows(self._rows(observations))
+
+    def outputs_of_rows(self, rows: Any) -> Array:
+        rows = finite("observations", rows)
+        if rows.shape[-1] != (size := self.layers[0].shape[1]):
+            clock = ", of which the last is the time that remains" if self.observe_time else ""
+            raise ValueError(f"observations has shape {rows.shape}, expected n × {size}{clock}")
         if self.moments:
-            observations = self.moments.normalize(observations)
-        inputs = torch.tensor(observations, dtype=torch.float32).reshape(1, -1, size)
+            rows = self.moments.normalize(rows)
+        inputs = torch.tensor(rows, dtype=torch.float32).reshape(1, -1, size)
         layers = [torch.from_numpy(layer)[None] for layer in self.layers]
         outputs = mlp(layers, inputs, self.activation, self.squash_mean)
-        return outputs.numpy().reshape(*observations.shape[:-1], -1)
+        return outputs.numpy().reshape(*rows.shape[:-1], -1)
 
-    def act(self, observations: ArrayLike, rng: np.random.Generator | None = None) -> Array:
+    def act(self, observations: Any, rng: np.random.Generator | None = None) -> Any:
         """The likeliest actions or, given ``rng``, sampled ones. They are not clipped."""
-        return self._choose(observations, rng) + self.first_action
+        actions = self._choose(self._rows(observations), rng)
+        if self.action_space is None:
+            return actions + self.first_action
+        space = spaces.from_description(self.action_space)
+        actions = actions.reshape(*actions.shape[:-1], *space.shape)
+        return actions + space.start if self.discrete else actions
 
-    def _choose(self, observations: ArrayLike, rng: np.random.Generator | None) -> Array:
-        """With discrete actions counted from 0, as a batch of environments takes them."""
-        outputs, distribution = self.outputs(observations), distribution_for(self.discrete)
+    def _rows(self, observations: Any) -> Any:
+        if self.observation_space:
+            space = spaces.from_description(self.observation_space)
+        elif self.states:
+            space = Discrete(self.states[1], start=self.states[0])
+        else:
+            return observations
+        if isinstance(space, Dict | Tuple):
+            if isinstance(observations, np.ndarray) and observations.dtype.kind == "f":
+                return observations
+            if isinstance(observations, list):
+                return spaces.as_rows(observations, space)
+            return spaces.as_rows([observations], space)[0]
+        array = np.asarray(observations)
+        leading = array.shape[: array.ndim - len(space.shape)]
+        is_one_hot = array.dtype.kind == "f" and not isinstance(space, Box)
+        if is_one_hot or array.shape != (*leading, *space.shape):
+            return array
+        return spaces.as_rows(array.reshape(-1, *space.shape), space).reshape(*leading, -1)
+
+    def _choose(self, rows: Any, rng: np.random.Generator | None) -> Array:
+        """Flat, and with discrete actions counted from 0, as a batch of environments takes them."""
+        distribution: Distribution = Categorical if self.discrete else Gaussian
+        if self.action_space:
+            distribution = distribution_for(spaces.from_description(self.action_space))
+        outputs = self.outputs_of_rows(rows)
         noise = distribution.noise(rng, outputs.shape) if rng else np.zeros_like(outputs)
         return distribution.sample(outputs, self.log_std, noise)
 
@@ -77,6 +116,7 @@ class Policy:
             rng.integers(2**31, size=count("episodes", episodes)),
             time_limit=time_limit or self.time_limit,
             observe_time=self.observe_time,
+            env_kwargs=self.env_kwargs,
         )
         with one_thread():
             return play(envs, lambda observations, _: self._choose(observations, rng))
@@ -91,9 +131,16 @@ class Policy:
     def arrays(self) -> State:
         names = ["env_id", "time_limit", "observe_time", "step", "discrete"]
         version = 1  # the oldest format that holds this policy, so that more releases can read it
+        newest = {name: arguments.to_json(getattr(self, name)) for name in ADDED_IN_FORMAT_3}
         if self.activation != "tanh" or self.squash_mean or self.first_action or self.states:
-            version, names = 2, [*names, "activation", "squash_mean", "first_action", "states"]
+            version = 2
+        if any(newest.values()):
+            version = 3
+        if version >= 2:
+            names += ["activation", "squash_mean", "first_action", "states"]
         about = {"format_version": version} | {name: getattr(self, name) for name in names}
+        if version >= 3:
+            about |= newest
         arrays = {"about": np.array(json.dumps(about)), "log_std": self.log_std}
         if self.moments:
             arrays |= {"mean": self.moments.mean, "var": self.moments.var}
@@ -101,7 +148,7 @@ class Policy:
 
     @classmethod
     def from_arrays(cls, arrays: State) -> Self:
-        about = json.loads(arrays["about"].item())
+        about = json.loads(arrays["about"].item(), object_hook=arguments.from_json)
         if (version := about.pop("format_version")) > FORMAT_VERSION:
             raise ValueError(f"format_version {version} needs a newer release of rl-details")
         layers = [arrays[f"layer/{i}"] for i in range(len(section("layer", arrays)))]
@@ -123,6 +170,21 @@ class Policy:
                 return cls.from_arrays(dict(file))
         except (ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
             raise ValueError(f"Cannot read {path} as a saved policy: {error}") from None
+
+
+def space_fields(envs: Envs) -> dict[str, Any]:
+    """What a `Policy` keeps of its environment's spaces."""
+    fields: dict[str, Any] = {}
+    seen, acted = envs.observation_space, envs.action_space
+    if isinstance(seen, Discrete):
+        fields["states"] = int(seen.start), int(seen.n)
+    elif not (isinstance(seen, Box | MultiBinary) and len(seen.shape) == 1):
+        fields["observation_space"] = spaces.describe(seen)
+    if isinstance(acted, Discrete):
+        fields["first_action"] = int(acted.start)
+    elif not (isinstance(acted, Box) and len(acted.shape) == 1):
+        fields["action_space"] = spaces.describe(acted)
+    return fields
 
 
 def snapshots(result: Result) -> list[Policy]:

@@ -6,7 +6,6 @@ from itertools import pairwise
 from typing import ClassVar
 
 import numpy as np
-from gymnasium.spaces import Discrete
 
 from rl_details.core.normalization import RunningMoments
 from rl_details.envs.batched import Envs, State
@@ -23,7 +22,7 @@ from rl_details.learners.base import (
 from rl_details.learners.episodes import DivergedError
 from rl_details.learners.networks import Activation, ActorCritic, Batch, FeedForward, Initialization
 from rl_details.learners.on_policy_config import OnPolicyConfig
-from rl_details.learners.policy import Policy, snapshots
+from rl_details.learners.policy import Policy, snapshots, space_fields
 from rl_details.learners.rollout import Rollout
 
 __all__ = ["Config", "Policy", "Result", "Training", "snapshots", "train"]
@@ -34,13 +33,21 @@ class Config(OnPolicyConfig):
     max_stack: ClassVar[int] = 20
 
     hidden_sizes: tuple[Count, ...] = (64, 64)
-    initialization: Initialization = "orthogonal"  # "torch" is that of `nn.Linear`
+    """The widths of the hidden layers, of the actor and of the separate critic."""
+    initialization: Initialization = "orthogonal"
+    """How the first weights are drawn: `orthogonal`, or `torch` for the default of `nn.Linear`."""
     activation: Activation = "tanh"
-    initial_std: Positive = 1.0  # of continuous actions
-    squash_mean: bool = False  # tanh on the mean of continuous actions
-    snapshots: Count = 10  # evenly spaced; the last is the final policy
-    eval_limits: tuple[Count, ...] = ()  # time limits under which the final policy is scored
+    """What follows each hidden layer: `tanh` or `relu`."""
+    initial_std: Positive = 1.0
+    """The first standard deviation of continuous actions. Refused for discrete ones."""
+    squash_mean: bool = False
+    """Put the mean of continuous actions through tanh. Refused for discrete ones."""
+    snapshots: Count = 10
+    """How many policies are kept, evenly spaced. The last is the final policy."""
+    eval_limits: tuple[Count, ...] = ()
+    """Time limits under which the final policy is scored, as the metrics `eval_N`."""
     eval_episodes: Count = 20
+    """How many episodes each such evaluation plays."""
 
     def make_envs(self, seeds: list[int]) -> Envs:
         envs = super().make_envs(seeds)
@@ -71,10 +78,15 @@ class Training(on_policy.Training):
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
         config = self.config
         return FeedForward(
-            self.stack, inputs, config.hidden_sizes, actions,
-            initialization=config.initialization, activation=config.activation,
-            initial_std=config.initial_std, squash_mean=config.squash_mean,
-        )  # fmt: skip
+            self.stack,
+            inputs,
+            config.hidden_sizes,
+            actions,
+            initialization=config.initialization,
+            activation=config.activation,
+            initial_std=config.initial_std,
+            squash_mean=config.squash_mean,
+        )
 
     def minibatches(
         self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
@@ -99,13 +111,21 @@ class Training(on_policy.Training):
         if self.config.normalize_observations:
             moments = RunningMoments()
             moments.mean, moments.var = running.mean[index, 0].copy(), running.var[index, 0].copy()
-        config, envs, seen = self.config, self.envs, self.envs.observation_space
-        states = (int(seen.start), int(seen.n)) if isinstance(seen, Discrete) else None
+        config, envs = self.config, self.envs
         return Policy(
-            config.env_id, envs.time_limit, envs.observe_time, self.steps, envs.discrete,
-            layers, log_std[0], moments, config.activation, config.squash_mean,
-            int(getattr(envs.action_space, "start", 0)), states,
-        )  # fmt: skip
+            env_id=config.env_id,
+            time_limit=envs.time_limit,
+            observe_time=envs.observe_time,
+            step=self.steps,
+            discrete=envs.discrete,
+            layers=layers,
+            log_std=log_std[0],
+            moments=moments,
+            activation=config.activation,
+            squash_mean=config.squash_mean,
+            env_kwargs=config.env_kwargs,
+            **space_fields(envs),
+        )
 
     def results(self) -> list[Result]:
         results = []

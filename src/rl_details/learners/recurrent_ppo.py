@@ -55,10 +55,14 @@ class Config(OnPolicyConfig):
     learning_rate: NonNegative = 3e-3
 
     lstm_size: Count = 32
+    """The width of the one LSTM that the actor and the critic share. Its gradient counts as the
+    actor's."""
     chunk_length: Count = 20
-    # What a training chunk starts from. "zeroed" still acts with memory. "dropped" acts with none,
-    # though training unrolls each chunk. "none" has no memory anywhere.
+    """The most steps that training unrolls at once."""
     chunk_state: Literal["stored", "zeroed", "dropped", "none"] = "stored"
+    """What a training chunk starts from: the state that acting `stored`, or zeros (`zeroed`).
+    With `dropped`, acting has no state either, though training still unrolls each chunk. `none`
+    has no memory anywhere."""
 
     @property
     def remembers(self) -> bool:
@@ -189,7 +193,7 @@ def final_episodes(config: Config, result: Result, seeds: list[int]) -> list[Epi
     network, moments = Recurrent(result.seed, *sizes, config.remembers), RunningMoments()
     network.actor.flat[:] = torch.from_numpy(result.arrays["actor"])
     moments.mean, moments.var = result.arrays["mean"][0], result.arrays["var"][0]
-    distribution, log_std = distribution_for(envs.discrete), network.actor.detached[-1].numpy()
+    distribution, log_std = distribution_for(envs.action_space), network.actor.detached[-1].numpy()
     memory = torch.zeros(1, len(seeds), network.memory_size)
 
     def act(observations: FloatArray, running: IntArray) -> Array:

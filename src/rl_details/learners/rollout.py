@@ -26,6 +26,7 @@ class Rollout(NamedTuple):
     next_memory: Array
     episode_returns: Array  # so far, this step included
     episode_lengths: Array
+    successes: Array  # ``info["is_success"]``, or NaN
 
 
 class Collector:
@@ -33,7 +34,7 @@ class Collector:
 
     def __init__(self, envs: Envs, network: ActorCritic, normalize: bool) -> None:
         self.envs, self.network, self.normalize = envs, network, normalize
-        self.distribution = distribution_for(envs.discrete)
+        self.distribution = distribution_for(envs.action_space)
         seeds = len(network.actor.flat)
         self.shape = (seeds, len(envs) // seeds)
         self.diverged = np.zeros(seeds, dtype=bool)
@@ -98,9 +99,19 @@ class Collector:
         self.returns, self.lengths = returns * goes_on, lengths * goes_on
         self.memory = next_memory * goes_on[..., None]
         return Rollout(
-            observations, memory, outputs, actions, rewards, terminated, truncated,
-            next_observations, next_memory, returns, lengths,
-        )  # fmt: skip
+            observations,
+            memory,
+            outputs,
+            actions,
+            rewards,
+            terminated,
+            truncated,
+            next_observations,
+            next_memory,
+            returns,
+            lengths,
+            self.envs.successes.reshape(self.shape).copy(),
+        )
 
     def _observe(self, raw: Array, learn: bool) -> Array:
         observations = self.finite(raw.reshape(*self.shape, -1))

@@ -19,40 +19,60 @@ class Config(base.Config):
 
     env_id: str = "Walker2d-v4"
     total_steps: Count = 8000  # gradient steps
-    time_limit: Count | None = None
-    returns: Literal["aligned", "shifted", "none"] = "aligned"  # the returns-to-go of training
+    returns: Literal["aligned", "shifted", "none"] = "aligned"
+    """The returns-to-go of training: `aligned` with each step's reward included, `shifted`
+    without it, or `none` at all."""
 
-    dataset: str = RANDOM  # a Minari id or folder, or "random" for uniformly random actions
-    data_episodes: Count = 20  # for data that is generated here: how many per behaviour policy
-    dataset_root: str | None = field(default=None, compare=False)  # None: Minari's own folder
+    dataset: str = RANDOM
+    """A Minari id or folder, or `random` for episodes of uniformly random actions."""
+    data_episodes: Count = 20
+    """For data that is generated here: how many episodes each behaviour policy plays."""
+    dataset_root: str | None = field(default=None, compare=False)
+    """The folder in which a Minari id is looked up. `None` is Minari's own."""
 
     context: Count = 3
+    """How many steps the model sees, the present one included."""
     layers: Count = 2
+    """How many transformer blocks it has."""
     width: Count = 64
+    """The size of each token."""
     heads: Count = 1
+    """How many attention heads share that width."""
     return_scale: Positive = 1000.0
+    """Returns-to-go are divided by this. Make it about the size of a return."""
 
     batch_size: Count = 64
-    learning_rate: NonNegative = 4e-3  # the peak of one cycle
+    """How many windows each gradient step sees."""
+    learning_rate: NonNegative = 4e-3
+    """AdamW's largest step size. It rises for a tenth of the schedule, then falls as a cosine."""
     weight_decay: NonNegative = 1e-4
+    """AdamW's weight decay."""
     max_grad_norm: Positive = 0.25
+    """A longer gradient is shrunk to this length."""
 
-    targets: tuple[float, ...] = ()  # none: eight, spread over the data's returns
-    eval_episodes: Count = 10  # per target
+    targets: tuple[float, ...] = ()
+    """The returns that the model is asked for. With none, eight are spread over the data's."""
+    eval_episodes: Count = 10
+    """How many episodes it plays for each target."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.width % self.heads:
             raise ValueError(f"width={self.width} must be a multiple of heads={self.heads}")
         if len(set(self.targets)) < len(self.targets):
             raise ValueError(f"targets={self.targets} must not hold a target twice")
 
     def make_envs(self, seeds: list[int]) -> Envs:
-        return make_from_random_seeds(self.env_id, seeds, time_limit=self.time_limit)
+        return make_from_random_seeds(
+            self.env_id, seeds, time_limit=self.time_limit, env_kwargs=self.env_kwargs
+        )
 
     def inputs(self) -> State:
         if self.dataset == RANDOM:
-            return datasets.random_episodes(self.env_id, self.time_limit, self.data_episodes)
-        return datasets.load(self.dataset, self.dataset_root, self.env_id, self.time_limit)
+            return datasets.random_episodes(self.make_envs, self.data_episodes)
+        return datasets.load(
+            self.dataset, self.dataset_root, self.env_id, self.time_limit, self.env_kwargs
+        )
 
     def check(self) -> None:
         envs = self.make_envs([0])

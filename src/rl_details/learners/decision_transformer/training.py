@@ -5,19 +5,21 @@ import math
 import numpy as np
 import pandas as pd
 import torch
-from gymnasium.spaces import Box
+from gymnasium.spaces import Box, MultiDiscrete
 from torch import Tensor
+from torch.nn.functional import cross_entropy, mse_loss
 
 from rl_details.core.checks import FloatArray, IntArray
 from rl_details.core.normalization import RunningMoments
 from rl_details.core.returns_to_go import context_windows
 from rl_details.envs.batched import State
-from rl_details.learners import base
+from rl_details.envs.spaces import as_rows
+from rl_details.learners import base, datasets
 from rl_details.learners.base import Result, Stream, prefixed, random_stream, section
 from rl_details.learners.decision_transformer.config import Config
 from rl_details.learners.decision_transformer.inputs import Encoder, History, training_steps
 from rl_details.learners.decision_transformer.model import Inputs, Transformer
-from rl_details.learners.distributions import Array, Categorical
+from rl_details.learners.distributions import Array, MultiCategorical, distribution_for
 from rl_details.learners.episodes import DivergedError, play
 from rl_details.learners.networks import weight_generator
 
@@ -75,8 +77,11 @@ class Training(base.Training):
         outputs = self.predict(self.encoder(self.data, ends))[torch.from_numpy(mask)]
         actions = torch.from_numpy(self.data.actions[rows[mask]])
         if isinstance(self.space, Box):
-            return torch.nn.functional.mse_loss(outputs, actions)
-        return torch.nn.functional.cross_entropy(outputs, actions)
+            return mse_loss(outputs, actions)
+        if isinstance(self.space, MultiDiscrete):
+            parts = MultiCategorical(self.space).parts
+            return torch.stack([cross_entropy(outputs[:, p], actions[:, p]) for p in parts]).sum()
+        return cross_entropy(outputs, actions)
 
     @torch.enable_grad()
     def advance(self) -> None:
@@ -105,6 +110,7 @@ class Training(base.Training):
         rng = random_stream(self.seed, Stream.EVALUATION)
         envs = self.config.make_envs(rng.integers(2**31, size=len(targets)).tolist())
         history = History(targets, self.limit, *self.sizes)
+        distribution = distribution_for(self.space)
 
         def act(observations: FloatArray, running: IntArray) -> Array:
             outputs = self.predict(history.inputs(self.encoder, observations, running))[
@@ -116,8 +122,9 @@ class Training(base.Training):
                 actions = outputs.clip(self.space.low.ravel(), self.space.high.ravel())
                 history.acted(actions, running)
             else:
-                actions = (outputs + Categorical.noise(rng, outputs.shape)).argmax(-1)
-                history.acted(np.eye(envs.action_size)[actions], running)
+                noise = distribution.noise(rng, outputs.shape)
+                actions = distribution.sample(outputs, np.zeros(()), noise)
+                history.acted(as_rows(actions, datasets.from_zero(self.space)), running)
             return actions
 
         returns = [episode.rewards.sum() for episode in play(envs, act, history.stepped)]
