@@ -41,6 +41,7 @@ def make_peer(config):
     if isinstance(config, a2c.Config):
         return sb3.A2C("MlpPolicy", use_rms_prop=False, **shared)
     size = config.batch_size // config.minibatches
+    shared["target_kl"] = config.target_kl
     return sb3.PPO("MlpPolicy", batch_size=size, n_epochs=config.epochs, **shared)
 
 
@@ -78,8 +79,9 @@ SMALL = ppo.Config(
         SMALL,
         replace(SMALL, env_id="CartPole-v1", entropy_coef=0.01, learning_rate=5e-3),
         a2c.Config(reward_scaling="none", total_steps=80, time_limit=3, entropy_coef=0.01),
+        replace(SMALL, target_kl=0.01),
     ],
-    ids=["ppo-walker", "ppo-discrete", "a2c"],
+    ids=["ppo-walker", "ppo-discrete", "a2c", "target-kl"],
 )
 def test_one_update_of_a_stack_equals_stable_baselines3(config, monkeypatch):
     untrained, trained = ppo.Training(config, SEEDS, {}), ppo.Training(config, SEEDS, {})
@@ -87,6 +89,9 @@ def test_one_update_of_a_stack_equals_stable_baselines3(config, monkeypatch):
     rollout = untrained.collector.collect(config.rollout_steps, rngs)
     assert (rollout.truncated & ~rollout.terminated).any()
     trained.advance()
+    if config.target_kl:  # the seeds stop, and not together
+        taken = trained.network.actor.updates.tolist()
+        assert min(taken) < max(taken) < config.epochs * config.minibatches
 
     for index, result in enumerate(trained.results()):
         peer = make_peer(config)

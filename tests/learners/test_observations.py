@@ -69,7 +69,7 @@ def test_a_saved_policy_takes_states_as_gymnasium_gives_them(env_id, tmp_path):
 
 def test_off_policy_estimates_read_discrete_states(env_id):
     config = off_policy.Config(env_id=env_id, total_steps=1024, rollout_steps=32)
-    assert ppo.train_here(off_policy.Training, config, [0])[0].score < 0.1
+    assert ppo.train(config)[0].score < 0.1
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")  # Minari asks for an author and a description

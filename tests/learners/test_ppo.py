@@ -10,7 +10,7 @@ from rl_details.learners import a2c, ppo
 from rl_details.learners.base import one_thread
 from rl_details.learners.distributions import Gaussian
 from rl_details.learners.networks import Batch, FeedForward
-from rl_details.learners.update import gradient_step, losses
+from rl_details.learners.update import gradient_step, loss_terms
 
 SMALL = ppo.Config(total_steps=768, rollout_steps=64, minibatches=4, epochs=2, time_limit=25)
 CARTPOLE = replace(SMALL, env_id="CartPole-v0")  # through Gymnasium's own environment
@@ -39,6 +39,7 @@ def finish(training):
             SMALL, env_id="Hopper-v5", num_envs=1, rollout_steps=99, reward_scaling="gymnasium"
         ),
         a2c.Config(total_steps=400),
+        replace(CARTPOLE, target_kl=0.002, learning_rate=3e-3, epochs=5),
         replace(CARTPOLE, value_target="popart", num_envs=3, rollout_steps=67),
         replace(CARTPOLE, value_target="symlog", num_envs=3, rollout_steps=67),
         replace(
@@ -52,7 +53,7 @@ def finish(training):
             max_grad_norm=None,
         ),
     ],
-    ids=["walker", "batch", "discrete", "odd", "one-env", "a2c", "popart", "symlog", "options"],
+    ids=["walker", "batch", "discrete", "odd", "one", "a2c", "kl", "popart", "symlog", "options"],
 )
 def test_a_seed_does_not_depend_on_its_stack_mates(config):
     (alone,) = ppo.train(config, [7])
@@ -86,6 +87,7 @@ def test_a_diverged_seed_is_marked_and_harms_no_other(poison):
     [
         SMALL,
         replace(CARTPOLE, reward_scaling="none", value_target="popart"),
+        replace(CARTPOLE, target_kl=0.002, learning_rate=3e-3, epochs=5),
         replace(CARTPOLE, reward_scaling="batch_future"),
     ],
 )
@@ -157,16 +159,17 @@ def one_batch(advantage):
 def test_the_value_clip_stops_the_gradient_of_a_value_that_has_moved_far_enough():
     network, batch = one_batch(advantage=100.0)
     network.critic.detached[-1].fill_(50.0)
-    loss, value_loss, _ = losses(network, Gaussian, batch, replace(SMALL, value_clip=0.2))
+    value_loss = loss_terms(network, Gaussian, batch, replace(SMALL, value_clip=0.2)).value_loss
     assert value_loss.tolist() == pytest.approx([99.8**2] * 2)
-    assert not any(g.any() for g in torch.autograd.grad(loss.sum(), network.critic.trainable))
+    assert not any(g.any() for g in torch.autograd.grad(value_loss.sum(), network.critic.trainable))
 
 
 @pytest.mark.parametrize("clip", ["together", "apart"])
 def test_gradients_are_clipped_together_or_apart(clip):
     network, batch = one_batch(advantage=100.0)
     config = replace(SMALL, clip_gradients=clip, normalize_advantages=False)
-    gradient_step(network, Gaussian, batch, config, learning_rate=0.0)
+    terms = loss_terms(network, Gaussian, batch, config)
+    gradient_step(network, terms.policy_loss + terms.value_loss, config, learning_rate=0.0)
     actor, critic = (10 * w.first.norm(dim=1) for w in [network.actor, network.critic])
     norms = torch.hypot(actor, critic) if clip == "together" else torch.cat([actor, critic])
     np.testing.assert_allclose(norms, 0.5, rtol=1e-4)

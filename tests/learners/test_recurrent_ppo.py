@@ -8,7 +8,7 @@ import torch
 from rl_details.learners import recurrent_ppo
 from rl_details.learners.base import one_thread
 from rl_details.learners.rollout import Collector
-from rl_details.learners.update import losses
+from rl_details.learners.update import loss_terms
 
 SMALL = recurrent_ppo.Config(total_steps=768, num_envs=4, chunk_length=8)
 
@@ -69,9 +69,8 @@ def test_padding_is_in_no_mean():
     assert batch.mask.sum() == config.batch_size < batch.mask.numel()
 
     def loss_and_gradient(batch):
-        loss, value_loss, _ = losses(
-            training.network, training.collector.distribution, batch, config
-        )
+        terms = loss_terms(training.network, training.collector.distribution, batch, config)
+        loss, value_loss = training.loss(batch, terms), terms.value_loss
         *weights, _unused_log_std = training.network.actor.trainable
         return loss, value_loss, torch.autograd.grad(loss.sum(), weights)
 

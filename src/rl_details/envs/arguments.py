@@ -12,10 +12,12 @@ Arguments = dict[str, Any]
 
 def checked(given: Any) -> Arguments | None:
     """A copy of a dict, or of one that was typed as JSON or as Python. None if it is empty."""
-    for parse in [json.loads, ast.literal_eval]:
-        if isinstance(given, str):
+    if isinstance(given, str):
+        try:
+            given = json.loads(given)
+        except ValueError:
             with suppress(ValueError, SyntaxError):
-                given = parse(given)
+                given = ast.literal_eval(given)
     if given is not None and not isinstance(given, dict):
         raise ValueError(f"env_kwargs must be a dict, such as {{'g': 9.81}}, not {given!r}")
     return dict(sorted(_plain(given).items())) if given else None

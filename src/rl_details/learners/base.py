@@ -36,7 +36,7 @@ def settings(cls: Any) -> Any:
 class Config(ABC):
     """Everything but the seed that decides a run. Its module also holds its `Training`."""
 
-    max_stack: ClassVar[int] = 1  # how many seeds one process trains at once
+    max_stack: ClassVar[int] = 1  # the most seeds that one process trains at once
     higher_is_better: ClassVar[bool] = True  # of the score
 
     env_id: str
@@ -93,6 +93,10 @@ class Result:
 class Training(ABC):
     """A stack of seeds, advanced an update at a time."""
 
+    # Two promises, which a subclass does not inherit: it makes them again, or is run without them.
+    keeps_seeds_apart: ClassVar[bool] = False  # without it, each seed trains alone
+    saves_its_state: ClassVar[bool] = False  # without it, an interrupted run starts again
+
     steps = 0  # taken so far, per seed
 
     def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
@@ -120,6 +124,7 @@ class Stream(IntEnum):
     UPDATE = 2
     EVALUATION = 3
     DATA = 4
+    GLOBAL = 5
 
 
 def random_stream(seed: int, stream: Stream, index: int = 0) -> np.random.Generator:
@@ -143,18 +148,6 @@ def checked_seeds(seeds: Iterable[int]) -> list[int]:
     if not listed or not all(isinstance(seed, Integral) and seed >= 0 for seed in listed):
         raise ValueError(f"seeds must be whole numbers from 0 up, such as range(10), not {seeds!r}")
     return [int(seed) for seed in listed]
-
-
-def train_here(kind: type[Training], config: Config, seeds: Iterable[int]) -> list[Result]:
-    """Train in this process, with no cache."""
-    seeds, results = checked_seeds(seeds), []
-    with one_thread():
-        for start in range(0, len(seeds), config.max_stack):
-            training = kind(config, seeds[start : start + config.max_stack], config.inputs())
-            while training.steps < config.steps:
-                training.advance()
-            results += training.results()
-    return results
 
 
 def prefixed(prefix: str, state: State) -> State:

@@ -36,7 +36,7 @@ def play(
 ) -> list[Episode]:
     """One episode per environment. Both callbacks are told which episodes are still running."""
     first, running = envs.observations, np.arange(len(envs))
-    steps = []
+    steps: list[tuple[Array, ...]] = []
     while len(running):
         if envs.time_limit is None and len(steps) == LONGEST_WITHOUT_LIMIT:
             raise ValueError(f"An episode has not ended in {len(steps):,} steps. Set a time_limit.")

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.adam import adam
 
+from rl_details.core.checks import BoolArray
 from rl_details.envs.batched import State
 from rl_details.learners.base import Stream, one_thread, random_stream
 
@@ -54,7 +55,7 @@ class Weights:
         rows = [torch.cat([*(tensor.ravel() for tensor in own), padding]) for own in per_seed]
         self.flat = torch.stack(rows)
         self.first, self.second = torch.zeros_like(self.flat), torch.zeros_like(self.flat)
-        self.updates = torch.zeros(())
+        self.updates = torch.zeros(len(rows))  # if all seeds step together, only the first counts
         self.detached = self._views(self.flat)
         self.trainable = [view.detach().requires_grad_() for view in self.detached]
         self.gradient = torch.zeros_like(self.flat)
@@ -66,18 +67,29 @@ class Weights:
     def gather_gradient(self) -> None:
         """Move what ``backward`` left on each tensor into the flat `gradient`."""
         for tensor, view in zip(self.trainable, self._gradient_views, strict=True):
-            if tensor.grad is not None:  # discrete actions have no use for the deviation
+            if tensor.grad is None:  # the loss has no use for it
+                view.zero_()
+            else:
                 view.copy_(tensor.grad)
                 tensor.grad = None
 
-    def step(self, learning_rate: float, eps: float) -> None:
+    def step(self, learning_rate: float, eps: float, seeds: BoolArray | None = None) -> None:
+        """One step of Adam: for all seeds at every call, or for those that each call names."""
+        buffers = [self.flat, self.gradient, self.first, self.second]
+        if seeds is None:
+            groups, counts = [[buffer] for buffer in buffers], [self.updates[0]]
+        else:
+            rows = np.flatnonzero(seeds).tolist()
+            groups = [[buffer[row] for row in rows] for buffer in buffers]
+            counts = [self.updates[row] for row in rows]
+        weights, gradients, first_moments, second_moments = groups
         adam(
-            [self.flat],
-            [self.gradient],
-            [self.first],
-            [self.second],
-            [],
-            [self.updates],
+            weights,
+            gradients,
+            first_moments,
+            second_moments,
+            max_exp_avg_sqs=[],
+            state_steps=counts,
             lr=learning_rate,
             eps=eps,
             beta1=0.9,
@@ -234,7 +246,15 @@ class FeedForward(ActorCritic):
         return self._outputs(batch.observations), log_std, self._values(batch.observations)
 
     def _outputs(self, observations: Tensor) -> Tensor:
-        return mlp(self.actor.tensors()[:-1], observations, self.activation, self.squash_mean)
+        return self._mlp(self.actor.tensors()[:-1], observations, self.squash_mean)
 
     def _values(self, observations: Tensor) -> Tensor:
-        return mlp(self.critic.tensors(), observations, self.activation).squeeze(-1)
+        return self._mlp(self.critic.tensors(), observations, squash=False).squeeze(-1)
+
+    def _mlp(self, layers: list[Tensor], inputs: Tensor, squash: bool) -> Tensor:
+        if len(inputs) > 1:
+            return mlp(layers, inputs, self.activation, squash)
+        # BLAS rounds a stack of one differently. Doubled, a subclass that trains one seed at a time
+        # gets the digits of the learner that it extends.
+        inputs, *layers = (torch.cat([tensor, tensor]) for tensor in [inputs, *layers])
+        return mlp(layers, inputs, self.activation, squash)[:1]

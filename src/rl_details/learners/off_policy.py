@@ -76,6 +76,7 @@ class Config(ppo.Config):
 
 
 class Training(ppo.Training):
+    keeps_seeds_apart = saves_its_state = True
     config: Config
 
     def evaluated(self, result: Result) -> Result:

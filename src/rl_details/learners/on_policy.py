@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from rl_details.core.advantages import gae
 from rl_details.core.normalization import RewardScaler
@@ -25,7 +26,15 @@ from rl_details.learners.log import Log, per_seed
 from rl_details.learners.networks import ActorCritic, Batch
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.rollout import Collector, Rollout
-from rl_details.learners.update import STATISTICS, gradient_step, standardized
+from rl_details.learners.running import stack_size
+from rl_details.learners.update import (
+    STATISTICS,
+    Terms,
+    gradient_step,
+    loss_terms,
+    measure,
+    standardized,
+)
 from rl_details.learners.value_targets import VALUE_TARGETS
 
 CURVE_POINTS = 100  # at least this many per schedule, if it has as many updates
@@ -37,9 +46,9 @@ class Training(base.Training):
     def __init__(self, config: OnPolicyConfig, seeds: list[int], inputs: State) -> None:
         super().__init__(config, seeds, inputs)
         self.config = config
-        # BLAS rounds a stack of one differently from any larger one. So that a seed's numbers do
-        # not depend on its company, a lone seed trains beside a twin, whose results are dropped.
-        needs_twin = len(seeds) == 1 and config.max_stack > 1
+        # Libraries may round a stack of one differently from a larger one. So that a seed's numbers
+        # do not depend on its company, a lone seed trains beside a twin, whose results are dropped.
+        needs_twin = len(seeds) == 1 and stack_size(type(self), config) > 1
         self.stack = [seeds[0], seeds[0]] if needs_twin else seeds
         streams = [random_stream(seed, Stream.ENVIRONMENTS) for seed in self.stack]
         starts = [rng.integers(2**31, size=config.num_envs) for rng in streams]
@@ -109,21 +118,42 @@ class Training(base.Training):
         observations = _tensor(rollout.observations)
         return Batch(observations, actions, log_probs, _tensor(values), _tensor(advantages))
 
+    def loss(self, batch: Batch, terms: Terms) -> Tensor:
+        """Each seed's loss on one minibatch, ``[seed]``. Override this to change the loss."""
+        loss = terms.policy_loss + self.config.value_coef * terms.value_loss
+        if self.config.entropy_coef:
+            loss = loss - self.config.entropy_coef * terms.entropy
+        return loss
+
     @torch.enable_grad()
     def optimize(self, minibatches: Iterator[Batch], remaining: float) -> Array:
         """Take every gradient step, with the share ``remaining`` of the schedule still to come.
 
-        Returns ``[statistic, seed, step]``.
+        Returns ``[statistic, seed, step]``, with NaN after a seed's update has stopped.
         """
         config, distribution = self.config, self.collector.distribution
         learning_rate = config.learning_rate * (remaining if config.decay_learning_rate else 1)
         if config.decay_clip_range:
             config = replace(config, clip_range=config.clip_range * remaining)
-        statistics = [
-            gradient_step(self.network, distribution, batch, config, learning_rate)
-            for batch in minibatches
-        ]
-        return self.collector.finite(torch.stack(statistics, dim=-1).numpy(), seed_axis=1)
+        going = np.ones(len(self.stack), dtype=bool)
+        statistics, counted = [], []
+        for batch in minibatches:
+            terms = loss_terms(self.network, distribution, batch, config)
+            loss = self.loss(batch, terms)
+            if loss.numel() != len(self.stack):
+                raise ValueError(f"loss must give one number for each seed, not {loss.shape}")
+            value_loss, kl, clip_fraction = measure(terms)
+            counted.append(going)
+            stepping = None
+            if config.target_kl is not None:
+                stepping = going = going & (kl.numpy() <= 1.5 * config.target_kl)
+            norms = gradient_step(self.network, loss, config, learning_rate, stepping)
+            statistics.append(torch.stack([value_loss, kl, clip_fraction, *norms]))
+            if not going.any():
+                break
+        where = np.transpose(counted)
+        measured = np.where(where, torch.stack(statistics, dim=-1).numpy(), 0)
+        return np.where(where, self.collector.finite(measured, seed_axis=1), np.nan)
 
     def results(self) -> list[Result]:
         results = []
@@ -207,9 +237,15 @@ class Training(base.Training):
             ("timeout_advantage", advantages * scale, timed_out),
             ("action_std", np.exp(self.network.actor.detached[-1].numpy()[:, 0]), True),
             ("is_success", successes == 1, ended),  # an ending that does not say is no success
-            *((name, series, True) for name, series in zip(STATISTICS, statistics, strict=True)),
         ]:
             self.log.add(self.steps, name, series, where & alive)
+        # A stack's update lasts as long as its last seed's. Padding it to its full length keeps
+        # the rounding of each seed's sums from depending on that.
+        if config.target_kl is not None:
+            missing = max(0, config.epochs * config.minibatches - statistics.shape[-1])
+            statistics = np.pad(statistics, [(0, 0), (0, 0), (0, missing)], constant_values=np.nan)
+        for name, series in zip(STATISTICS, statistics, strict=True):
+            self.log.add(self.steps, name, series, ~np.isnan(series) & alive)
 
         steps_since = config.num_envs * np.tile(
             np.arange(config.rollout_steps)[::-1], config.num_envs
@@ -219,5 +255,5 @@ class Training(base.Training):
         self.scored_episodes += late.sum(axis=1)
 
 
-def _tensor(array: Array) -> torch.Tensor:
+def _tensor(array: Array) -> Tensor:
     return torch.from_numpy(per_seed(array)).float()

@@ -42,6 +42,9 @@ class OnPolicyConfig(base.Config):
     """How many times an update passes over its rollout."""
     minibatches: Count = 32
     """How many gradient steps each pass takes."""
+    target_kl: Positive | None = None
+    """A seed's update stops at the first minibatch whose KL from the acting policy is over 1.5
+    times this, without that step. A2C takes its only step at a KL of 0."""
     learning_rate: NonNegative = 3e-4
     """Adam's step size, for both the actor and the critic."""
     decay_learning_rate: bool = True

@@ -1,6 +1,6 @@
 """Proximal policy optimisation (Schulman et al., 2017), many seeds in one process."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import ClassVar
@@ -17,13 +17,13 @@ from rl_details.learners.base import (
     prefixed,
     section,
     settings,
-    train_here,
 )
 from rl_details.learners.episodes import DivergedError
 from rl_details.learners.networks import Activation, ActorCritic, Batch, FeedForward, Initialization
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.policy import Policy, snapshots, space_fields
 from rl_details.learners.rollout import Rollout
+from rl_details.learners.running import train
 
 __all__ = ["Config", "Policy", "Result", "Training", "snapshots", "train"]
 
@@ -69,6 +69,7 @@ class Config(OnPolicyConfig):
 
 
 class Training(on_policy.Training):
+    keeps_seeds_apart = saves_its_state = True
     config: Config
 
     def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
@@ -156,8 +157,3 @@ class Training(on_policy.Training):
     def restore(self, state: State) -> None:
         super().restore(state)
         self.kept = section("kept", state)
-
-
-def train(config: Config, seeds: Iterable[int] = (0,)) -> list[Result]:
-    """Train in this process, with no cache: one result per seed."""
-    return train_here(Training, config, seeds)

@@ -1,6 +1,6 @@
 """PPO with an LSTM, trained on padded chunks of its rollouts."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Literal
 
@@ -22,7 +22,6 @@ from rl_details.learners.base import (
     one_thread,
     random_stream,
     settings,
-    train_here,
 )
 from rl_details.learners.distributions import Array, distribution_for
 from rl_details.learners.episodes import Episode, play
@@ -36,9 +35,10 @@ from rl_details.learners.networks import (
 )
 from rl_details.learners.on_policy_config import OnPolicyConfig
 from rl_details.learners.rollout import Rollout
-from rl_details.learners.update import losses
+from rl_details.learners.running import train
+from rl_details.learners.update import loss_terms
 
-__all__ = ["Config", "first_log_ratio", "train"]
+__all__ = ["Config", "Training", "first_log_ratio", "train"]
 
 
 @settings
@@ -126,6 +126,7 @@ class Recurrent(ActorCritic):
 
 
 class Training(on_policy.Training):
+    saves_its_state = True
     config: Config
 
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
@@ -179,8 +180,8 @@ def first_log_ratio(config: Config, seed: int = 0) -> float:
     rollout = training.collector.collect(config.rollout_steps, rngs)
     largest = 0.0
     for batch in training.minibatches(training.estimate_advantages(rollout), rollout, rngs):
-        log_ratio = losses(training.network, training.collector.distribution, batch, config)[2]
-        largest = max(largest, float(log_ratio[batch.mask == 1].abs().max()))
+        terms = loss_terms(training.network, training.collector.distribution, batch, config)
+        largest = max(largest, terms.log_ratio.abs().max().item())
     return largest
 
 
@@ -205,8 +206,3 @@ def final_episodes(config: Config, result: Result, seeds: list[int]) -> list[Epi
         return distribution.sample(outputs.numpy(), log_std, noise)[0]
 
     return play(envs, act)
-
-
-def train(config: Config, seeds: Iterable[int] = (0,)) -> list[Result]:
-    """Train in this process, with no cache: one result per seed."""
-    return train_here(Training, config, seeds)

@@ -1,8 +1,11 @@
 """One gradient step of PPO, for every seed of a stack."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor
 
+from rl_details.core.checks import BoolArray
 from rl_details.learners.distributions import Distribution
 from rl_details.learners.networks import ActorCritic, Batch
 from rl_details.learners.on_policy_config import OnPolicyConfig
@@ -11,7 +14,7 @@ STATISTICS = ("value_loss", "approx_kl", "clip_fraction", "actor_grad_norm", "cr
 
 
 def mean(values: Tensor, mask: Tensor | None) -> Tensor:
-    """Each seed's mean over its real samples."""
+    """Each seed's mean over its real samples: from ``[seed, sample]`` to ``[seed]``."""
     return values.mean(-1) if mask is None else (values * mask).sum(-1) / mask.sum(-1)
 
 
@@ -30,10 +33,40 @@ def clipped_objective(ratio: Tensor, advantages: Tensor, clip_range: float) -> T
     return torch.minimum(ratio * advantages, clipped * advantages).float()
 
 
-def losses(
+@dataclass
+class Terms:
+    """What a loss is made of, for one minibatch, with gradients."""
+
+    policy_loss: Tensor  # [seed]: minus the clipped objective
+    value_loss: Tensor  # [seed]: the critic's mean squared error
+    log_ratio: Tensor  # [seed, sample]: of an action's probability now to that when it was taken
+    advantages: Tensor  # [seed, sample]: normalised, if the config says so
+    values: Tensor  # [seed, sample]: the critic's outputs
+    targets: Tensor  # [seed, sample]: what they should be
+    outputs: Tensor  # [seed, sample, action]: the actor's means or logits
+    log_std: Tensor  # [seed, 1, action]
+    mask: Tensor | None  # [seed, sample]: 0 on a recurrent learner's padding
+    clip_range: float  # as it has decayed so far
+    distribution: Distribution
+
+    def mean(self, values: Tensor) -> Tensor:
+        """From ``[seed, sample]`` to ``[seed]``, without the padding."""
+        return mean(values, self.mask)
+
+    @property
+    def entropy(self) -> Tensor:
+        """``[seed]``."""
+        return self.mean(self.distribution.entropy(self.outputs, self.log_std))
+
+    @property
+    def kl(self) -> Tensor:
+        """``[seed]``: from the acting policy to this one, as the mean of ``r - 1 - log r``."""
+        return self.mean(self.log_ratio.exp() - 1 - self.log_ratio)
+
+
+def loss_terms(
     network: ActorCritic, distribution: Distribution, batch: Batch, config: OnPolicyConfig
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Each seed's whole loss and value loss, and each sample's log policy ratio."""
+) -> Terms:
     outputs, log_std, values = network.forward(batch)
     advantages = batch.advantages
     if batch.normalized_advantages is not None:
@@ -42,31 +75,47 @@ def losses(
         advantages = standardized(advantages, batch.mask)
 
     log_ratio = distribution.log_prob(outputs, log_std, batch.actions) - batch.log_probs
-    ratio = (log_ratio if batch.mask is None else log_ratio * batch.mask).exp()
-    policy_loss = -mean(clipped_objective(ratio, advantages, config.clip_range), batch.mask)
+    if batch.mask is not None:
+        log_ratio = log_ratio * batch.mask
+    objective = clipped_objective(log_ratio.exp(), advantages, config.clip_range)
+    policy_loss = -mean(objective, batch.mask)
 
     targets = batch.values + batch.advantages if batch.targets is None else batch.targets
     errors = (values - targets).square()
     if config.value_clip is not None:
         near = batch.values + (values - batch.values).clamp(-config.value_clip, config.value_clip)
         errors = torch.maximum(errors, (near - targets).square())
-    value_loss = mean(errors, batch.mask)
+    return Terms(
+        policy_loss=policy_loss,
+        value_loss=mean(errors, batch.mask),
+        log_ratio=log_ratio,
+        advantages=advantages,
+        values=values,
+        targets=targets,
+        outputs=outputs,
+        log_std=log_std,
+        mask=batch.mask,
+        clip_range=config.clip_range,
+        distribution=distribution,
+    )
 
-    loss = policy_loss + config.value_coef * value_loss
-    if config.entropy_coef:
-        loss = loss - config.entropy_coef * mean(distribution.entropy(outputs, log_std), batch.mask)
-    return loss, value_loss.detach(), log_ratio.detach()
+
+def measure(terms: Terms) -> list[Tensor]:
+    """The first three of `STATISTICS`, each ``[seed]``."""
+    log_ratio = terms.log_ratio.detach()
+    change = log_ratio.exp() - 1
+    clipped = (change.abs() > terms.clip_range).float()
+    return [terms.value_loss.detach(), terms.mean(change - log_ratio), terms.mean(clipped)]
 
 
 def gradient_step(
     network: ActorCritic,
-    distribution: Distribution,
-    batch: Batch,
+    loss: Tensor,
     config: OnPolicyConfig,
     learning_rate: float,
+    seeds: BoolArray | None = None,
 ) -> Tensor:
-    """Step both networks, and return `STATISTICS` as ``[statistic, seed]``."""
-    loss, value_loss, log_ratio = losses(network, distribution, batch, config)
+    """Step both networks, of all seeds or of some. Returns their gradient norms, ``[2, seed]``."""
     loss.sum().backward()
     both = [network.actor, network.critic]
     for weights in both:
@@ -79,9 +128,5 @@ def gradient_step(
         for weights, factor in zip(both, shrink, strict=True):
             weights.gradient.mul_(factor[:, None])
     for weights in both:
-        weights.step(learning_rate, config.adam_eps)
-
-    change = log_ratio.exp() - 1
-    kl = mean(change - log_ratio, batch.mask)
-    clipped = mean((change.abs() > config.clip_range).float(), batch.mask)
-    return torch.stack([value_loss, kl, clipped, *norms])
+        weights.step(learning_rate, config.adam_eps, seeds)
+    return norms

@@ -16,39 +16,24 @@ from typing import Any
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Training
+from rl_details.learners.running import OURS, home, training_class
 from rl_details.results.published import checkout
 from rl_details.runs import code
 from rl_details.runs.environment import Environment
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
-OURS = "rl_details.learners."
-
-
-def _home(kind: type) -> str:
-    """A class's module or, for one of ours, the module directly under `learners`."""
-    module = kind.__module__
-    return ".".join(module.split(".")[:3]) if module.startswith(OURS) else module
-
-
-def training_class(config: Config) -> type[Training]:
-    """The `Training` beside the config's class, or else beside the nearest that it extends."""
-    for kind in type(config).__mro__:
-        found = getattr(sys.modules[_home(kind)], "Training", None)
-        if isinstance(found, type) and issubclass(found, Training):
-            return found
-    raise TypeError(f"{type(config).__name__} is not a learner's config")
 
 
 def learner_modules(config: Config) -> list[str]:
     """Where the config, its training and the classes that they extend are defined."""
     kinds = [*type(config).__mro__, *training_class(config).__mro__]
-    return sorted({_home(kind) for kind in kinds if issubclass(kind, Config | Training)})
+    return sorted({home(kind) for kind in kinds if issubclass(kind, Config | Training)})
 
 
 def describe(config: Config) -> dict[str, Any]:
     """The whole config as JSON values."""
     values = {field.name: getattr(config, field.name) for field in fields(config) if field.compare}
-    return {"learner": _home(type(config)).removeprefix(OURS), **json.loads(json.dumps(values))}
+    return {"learner": home(type(config)).removeprefix(OURS), **json.loads(json.dumps(values))}
 
 
 def completed(stored: dict[str, Any], config: Config) -> dict[str, Any]:

@@ -8,6 +8,7 @@ import psutil
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config
+from rl_details.learners.running import stack_size, training_class
 from rl_details.runs.cache import Entry
 
 WORKER_BYTES = 4e8  # Python with torch and MuJoCo loaded
@@ -39,7 +40,7 @@ def refuse_if_too_large(config: Config) -> None:
 
 def largest_stack(config: Config, workers: int) -> int:
     """The most seeds that fit in a worker's share of memory."""
-    size, memory = config.max_stack, psutil.virtual_memory().total
+    size, memory = stack_size(training_class(config), config), psutil.virtual_memory().total
     while size > 1 and workers * (config.memory(size) + WORKER_BYTES) > 0.8 * memory:
         size //= 2
     return size

@@ -36,6 +36,8 @@ def spread_targets(data: State) -> FloatArray:
 
 
 class Training(base.Training):
+    saves_its_state = True
+
     def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
         super().__init__(config, seeds, inputs)
         (self.seed,), self.config = seeds, config
