@@ -10,7 +10,7 @@ READY := .venv/ready
 endif
 
 # Options reach the command through the environment, unexpanded, so that quotes, $ and ; stay text.
-OPTIONS := STUDY PROFILE ARMS SET OUT RUNS WORKERS SCHEDULER BLOCK
+OPTIONS := STUDY PROFILE ARMS SET OUT RUNS WORKERS SCHEDULER FORCE BLOCK
 unexport $(OPTIONS)
 MAKEOVERRIDES :=
 $(foreach name,$(OPTIONS),$(eval export RL_$(name) := $$(value $(name))))
@@ -24,13 +24,13 @@ endif
 .PHONY: help env reproduce figures outputs test lint lab bench queue publish scoreboard
 
 help:
-	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS=]"
+	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS= FORCE=1]"
 	@echo "make test | lint | lab | figures | outputs | bench | queue [BLOCK=] | publish | scoreboard | env"
 
 env: $(READY)
 
 .venv/ready: pyproject.toml constraints.txt
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("rl-details needs Python 3.11 or newer: try make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; (3, 11) <= sys.version_info[:2] <= (3, 14) or sys.exit("The pinned versions have wheels for Python 3.11 to 3.14, and this is %d.%d. Choose another, as in: make PYTHON=python3.13" % sys.version_info[:2])'
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[study,dev]"
 	@touch $@
@@ -38,7 +38,7 @@ env: $(READY)
 reproduce: env
 	@$(BIN)/rl-details reproduce --study="$$RL_STUDY" --profile="$$RL_PROFILE" --arms="$$RL_ARMS" \
 		--set="$$RL_SET" --out="$$RL_OUT" --runs="$$RL_RUNS" --workers="$$RL_WORKERS" \
-		--scheduler="$$RL_SCHEDULER"
+		--scheduler="$$RL_SCHEDULER" $(if $(filter-out 0 no false,$(RL_FORCE)),--force)
 
 figures: env
 	$(BIN)/python -m tools.figures

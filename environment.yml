@@ -11,6 +11,7 @@ dependencies:
   - pytorch-cpu
   - matplotlib-base
   - jupyterlab
+  - ipywidgets
   - papermill
   - nbval
   - pip:

@@ -40,16 +40,18 @@ def numbers(source: Path, runs: list[tuple[dict, int]]) -> list[dict[str, list[s
 
 def main(name: str, *chosen: str) -> None:
     # Imported here, as `train_each` runs under older commits, which lack these modules.
-    from rl_details.experiments.parameters import known
     from rl_details.results import Results
+    from rl_details.results.names import known
+    from rl_details.results.published import published_data
     from rl_details.runs.identity import git
-    from rl_details.runs.paths import cache_folder, published_data
+    from rl_details.runs.paths import cache_folder
     from rl_details.studies.catalog import STUDIES
 
     study = STUDIES[known("study", name, STUDIES)]
     published = Results.load(published_data() / name)
     by_commit: dict[str, dict[str, tuple[dict, int]]] = {}
-    for arm in [known("published arm", arm, published.arms) for arm in chosen] or published.arms:
+    own = [arm for arm in published.arms if not study.arms[arm].published_in]
+    for arm in [known("published arm", arm, own) for arm in chosen] or own:
         two_points = int(published.curves[published.curves.arm == arm].step.iloc[1])
         config = published.config(arm) | {"stop_after": two_points}
         prepared = study.prepare(study.arms[arm].config, cache_folder())

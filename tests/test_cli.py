@@ -45,7 +45,7 @@ def test_a_bad_option_stops_before_any_training(arguments, message, tmp_path):
 
 
 def test_reproduce_leaves_the_published_figures_alone():
-    with pytest.raises(ValueError, match="only `make publish` changes"):
+    with pytest.raises(ValueError, match="holds published files"):
         invoke("reproduce", "--out", ROOT / "figures")
 
 
@@ -114,7 +114,7 @@ def test_a_command_that_needs_the_extra_says_so():
 
 def test_an_out_that_cannot_be_written_stops_before_any_training(tmp_path, empty_cache):
     (tmp_path / "file").touch()
-    with pytest.raises(ValueError, match="Cannot write to out="):
+    with pytest.raises((ValueError, OSError), match=r"file is a file|Could not write"):
         invoke("reproduce", "--out", tmp_path / "file" / "results")
     assert not empty_cache.exists()
 

@@ -5,14 +5,13 @@ import re
 import pandas as pd
 import pytest
 
+from rl_details.experiments.analysis import analysed
 from rl_details.experiments.experiment import load_published
-from rl_details.experiments.tabulate import analysed
-from rl_details.results import Results
+from rl_details.results.published import published, published_data, published_studies
 from rl_details.runs import identity
-from rl_details.runs.paths import published_data
 from rl_details.studies.catalog import STUDIES
 
-PUBLISHED = [name for name in STUDIES if (published_data() / name).exists()]
+PUBLISHED = published_studies()
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -32,11 +31,28 @@ def test_each_published_arm_is_the_first_seeds_of_what_its_study_defines(name):
 
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_the_published_comparisons_are_those_of_the_published_runs(name):
-    results = Results.load(published_data() / name)
+    results = published(name)
     again = analysed(STUDIES[name], results)
-    for table in ["summary", "comparisons"]:
+    for table in results.tables.keys() - {"curves"}:
         pd.testing.assert_frame_equal(results.tables[table], again.tables[table], rtol=1e-6)
 
 
-def test_stored_results_stay_small():
-    assert sum(path.stat().st_size for path in published_data().rglob("*")) < 15e6
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_a_borrowed_arm_has_the_scores_of_its_own_study(name):
+    results = published(name)
+    homes = {arm: STUDIES[name].arms[arm].published_in or name for arm in results.arms}
+    lenders = {home: published(home) for home in set(homes.values())}
+    for arm, home in homes.items():
+        assert results.manifest["arms"][arm].get("curves_in", name) == home
+        assert results.scores(arm).equals(lenders[home].scores(arm))
+
+
+def test_the_favoured_arm_has_what_the_published_cells_favour():
+    config = STUDIES["ppo_details"].arms["favoured"].config
+    for _, row in published("ppo_details").tables["effects"].iterrows():
+        assert str(getattr(config, row.factor)) == row["first" if row.difference > 0 else "second"]
+
+
+def test_the_published_data_and_figures_stay_small():
+    paths = [*published_data().rglob("*"), *published_data().parent.glob("*.*")]
+    assert sum(path.stat().st_size for path in paths) < 30e6

@@ -14,7 +14,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         for name, path in find_notebooks().items():
             if takes_parameters(name):
-                execute(path, Path(folder), {"profile": "published", "out": folder})
+                execute(path, Path(folder), {"profile": "published"})
         for stale in figures.glob("*.png"):
             stale.unlink()
         for path in Path(folder).glob("*.png"):

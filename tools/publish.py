@@ -77,7 +77,8 @@ def _store(study: Study, results: Results, data: Path) -> None:
     manifest = manifest | {"format_version": FORMAT_VERSION, "arms": results.manifest["arms"]}
     results = analysed(study, replace(results, manifest=manifest))
     curves = results.curves[results.curves.arm.isin(own)]
-    replace(results, tables=results.tables | {"curves": curves}).save(data / study.name)
+    (data / study.name).mkdir(exist_ok=True)
+    replace(results, tables=results.tables | {"curves": curves}).write(data / study.name)
 
 
 def _store_cached_runs(study: Study, published: Results, cache: Path) -> None:

@@ -90,7 +90,8 @@ def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) 
     first = runs[0].result.seed
     folder = cache / "blocks" / study.name / f"{arm}-{first:05}"
     partial = folder.with_name(f"{uuid.uuid4().hex}.partial")
-    tabulate(study, "published", {arm: (config, runs)}, {}).save(partial)
+    partial.mkdir(parents=True)
+    tabulate(study, "published", {arm: (config, runs)}, {}).write(partial)
     if first == study.arms[arm].first_seed:
         attach(study, arm, runs, partial)
     shutil.rmtree(folder, ignore_errors=True)

@@ -52,6 +52,7 @@ def reproduce(
     runs: Runs = "",
     workers: Annotated[str, Option(help="How many processes.", show_default="all cores")] = "",
     scheduler: Annotated[str, Option(help="A Dask scheduler's address.")] = "",
+    force: Annotated[bool, Option("--force", help="Replace whatever is in the way.")] = False,
 ) -> None:
     """Run the notebooks, training whatever the cache lacks, and write figures and a report."""
     from rl_details.experiments import parameters
@@ -59,7 +60,15 @@ def reproduce(
 
     changes = parameters.assignments(" ".join(settings or []))
     report = reproduce(
-        study, profile or "quick", arms, changes, out, runs, workers or None, scheduler or None
+        study,
+        profile or "quick",
+        arms,
+        changes,
+        out,
+        runs,
+        workers or None,
+        scheduler or None,
+        force,
     )
     print(f"Wrote {report}, with the figures, data and notebooks beside it.")
 

@@ -29,6 +29,7 @@ COLORS = [RIGHT, FAULTY, GREEN, PINK, SKY, AMBER, INK, GREY]
 
 BANDS = "Lines: means over seeds. Bands: 95% intervals of the mean."
 DOTS = "Dots: single seeds. Diamonds: means, with 95% intervals."
+MARKS = f"{BANDS} Hairlines: single seeds. {DOTS}"
 LABELS = {
     "episode_return": "Episode return (raw reward)",
     "episode_length": "Episode length (steps)",
@@ -46,7 +47,7 @@ LABELS = {
 }
 METRICS = {
     "score": "Return in the last tenth",
-    "early_return": "Return at 300k steps, or at the end if sooner",
+    "early_return": "Return by 300k steps",
     "eval_200": "Return over up to 200 steps",
     "eval_1000": "Return over up to 1000 steps",
 }
@@ -55,7 +56,7 @@ Arms = Mapping[str, str] | Sequence[str] | None
 
 def use_style() -> None:
     """Give all further figures our look."""
-    matplotlib.style.use(["default", STYLE])
+    matplotlib.style.use(["default", STYLE | {"text.parse_math": True}])
 
 
 def title(results: Results, subject: str, arms: Iterable[str] = ()) -> str:
@@ -102,8 +103,10 @@ def curves(
     """
     known("series", series, list(data.columns))
     groups = list(_groups(data, arms, colors))
-    ax, means = ax or _new_axes(), []
-    runs = sum(rows.seed.nunique() for _, rows, _ in groups)
+    runs, means = sum(rows.seed.nunique() for _, rows, _ in groups), []
+    if ax is None:
+        ax = _new_axes()
+        ax.set_title("One seed of each arm" if runs == len(groups) else f"{runs} runs. {BANDS}")
     for _, rows, color in groups:
         table = rows.pivot(index=x, columns="seed", values=series).astype(float)
         if seeds:  # faint enough that many do not bury the means

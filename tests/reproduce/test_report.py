@@ -1,10 +1,11 @@
 import re
 
 import nbformat
+import pandas as pd
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from rl_details.publishing import markup, report
-from rl_details.studies.catalog import notebooks
+from rl_details.reproduce import markup, report
+from rl_details.reproduce.notebooks import find_notebooks
 
 
 def page(tmp_path, *cells):
@@ -13,14 +14,38 @@ def page(tmp_path, *cells):
     return report.write([path], tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-def test_the_published_pages_have_a_menu_and_no_instruction_for_a_notebook(tmp_path):
-    html = report.write(list(notebooks().values()), tmp_path / "report.html").read_text("utf-8")
-    menu = re.search("<nav>(.*?)</nav>", html)[1]
-    assert re.findall('href="#(.*?)"', menu) == re.findall('<section id="(.*?)"', html)
-    assert ">Reward scaling<" in menu
-    assert html.count("<img ") == html.count("<label class=figure>") > 0
-    for words in ["Things to try", "in the parameters", "Paste yours", "profile=", "<script"]:
+def test_every_link_of_the_published_report_lands_on_its_heading(tmp_path):
+    html = report.write(list(find_notebooks().values()), tmp_path / "report.html").read_text(
+        "utf-8"
+    )
+    anchors = re.findall(' id="(.*?)"', html)
+    assert len(anchors) == len(set(anchors))
+    links = set(re.findall('href="(?!https?:)#?(.*?)"', html))
+    assert links - set(anchors) == set()
+    assert {"docs-method--intervals-and-verdicts", "01_reward_scaling--under-a-value-clip"} <= links
+    for name in (path.stem for path in find_notebooks().values()):
+        menu = re.search(f'<section id="{name}"><nav>(.*?)</nav>', html)[1]
+        assert re.findall('href="#([^"]*)" aria-current', menu) == [name]
+    assert html.count("<img ") == html.count("class=close>") > 0
+    for words in ["Things to try", "Paste yours", "NotImplementedError</span>", "<script"]:
         assert words not in html
+
+
+def test_a_link_to_a_notebook_that_is_not_in_the_report_names_it(tmp_path):
+    html = page(tmp_path, new_markdown_cell("See [timeouts](02_timeouts.ipynb#By-hand)."))
+    assert "See timeouts (<code>notebooks/02_timeouts.ipynb</code> in the project)." in html
+
+
+def test_a_data_frame_is_a_table_whose_text_stays_text_and_other_html_stays_out(tmp_path):
+    frame = pd.DataFrame({"Gain [95%]": ["<b>1</b>"], "Seeds": [3]}, ["a − b"])
+    outputs = [
+        new_output("display_data", {"text/html": html, "text/plain": "plain"})
+        for html in [frame._repr_html_(), "<script>x</script>"]
+    ]
+    html = page(tmp_path, new_code_cell("frame", outputs=outputs))
+    assert '<td data-column="Gain [95%]">&lt;b&gt;1&lt;/b&gt;</td>' in html
+    assert '<td data-column="Seeds">3</td>' in html
+    assert "<script" not in html
 
 
 def test_papermills_parameters_stay_out_and_code_without_output_is_open(tmp_path):
@@ -29,7 +54,7 @@ def test_papermills_parameters_stay_out_and_code_without_output_is_open(tmp_path
     html = page(tmp_path, new_markdown_cell("# Title"), injected, new_code_cell("first"), printing)
     assert "someone" not in html
     assert html.index("first</span>") < html.index("<details>") < html.index("second</span>")
-    assert "<pre>&lt;b&gt;2&lt;/b&gt;</pre>" in html
+    assert "<pre class=output>&lt;b&gt;2&lt;/b&gt;</pre>" in html
 
 
 def test_a_table_of_prose_names_the_column_of_each_cell():

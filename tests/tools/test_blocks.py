@@ -9,17 +9,17 @@ import pytest
 from rl_details.experiments import experiment
 from rl_details.experiments.study import Arm, Size, Study
 from rl_details.learners import ppo
-from rl_details.publishing import publish, queue
 from rl_details.results import Results
 from rl_details.results.comparisons import Comparison
 from rl_details.runs import identity
 from rl_details.studies.catalog import STUDIES
+from tools import publish, queue
 
 TINY = ppo.Config(env_id="CartPole-v1", total_steps=512, rollout_steps=64, minibatches=2, epochs=1)
 A = Arm(TINY, 5, Size(2), Size(2))
 
 
-def attach(arm, runs, folder):
+def attach(study, arm, runs, folder):
     (folder / "notes").mkdir(exist_ok=True)
     (folder / "notes" / f"{arm}.txt").write_text(str([run.result.seed for run in runs]))
 
@@ -29,13 +29,13 @@ STUDY = Study(
     {"a": A, "b": A.but(seeds=3, first_seed=10, gamma=0.5)},
     [Comparison("a", "b", main=True)],
     quick_arms=[],
-    attach=attach,
 )
 
 
 @pytest.fixture
 def sitting(tmp_path, empty_cache, monkeypatch):
     """Trains the queue's next blocks at some commit, publishes them, and loses the cache."""
+    monkeypatch.setattr(queue, "attach", attach)
 
     def train(blocks, commit="1" * 40, study=STUDY):
         monkeypatch.setattr(identity, "commit", lambda: commit)
@@ -46,7 +46,7 @@ def sitting(tmp_path, empty_cache, monkeypatch):
         assert queue.waiting([study], empty_cache, tmp_path, size=2) == waiting[blocks:]
         merged = publish.merge(study, None, tmp_path)
         shutil.rmtree(empty_cache)
-        return merged, Results.load(tmp_path / "tiny")
+        return merged, Results.load(tmp_path / study.name)
 
     return train
 
@@ -77,6 +77,15 @@ def test_an_arm_whose_settings_changed_starts_again(sitting):
     assert len(results.scores("b")) == 2
 
 
+def test_a_borrowed_arm_is_compared_with_and_neither_trained_nor_stored_again(sitting):
+    _, lender = sitting(9)
+    arms = STUDY.lend("a") | {"c": A.but(seeds=2, first_seed=20, lam=0.5)}
+    merged, results = sitting(9, study=Study("other", arms, [Comparison("c", "a")], []))
+    assert merged == ["c (seeds 20 to 21)"]
+    assert results.comparisons.baseline_mean[0] == pytest.approx(lender.scores("a").mean())
+    assert (set(results.curves.arm), results.manifest["arms"]["a"]["curves_in"]) == ({"c"}, "tiny")
+
+
 def test_uncommitted_code_and_other_versions_are_refused(sitting, monkeypatch, empty_cache):
     sitting(2)
     with pytest.raises(ValueError, match="a was trained from code that was not committed"):
@@ -103,5 +112,5 @@ def test_the_queue_takes_the_plan_in_order_and_a_stages_arms_in_turn(tmp_path):
         *[("rlpyt", 10)] * 4,
         ("units", 0),
     ]
-    factorial = [seed for b in blocks if b.study.name == "ppo_details" for seed in b.seeds]
-    assert len(set(factorial)) == len(factorial) >= 16 * 12
+    new = [s for b in planned if b.study.arms[b.arm].stage > 10 for s in b.seeds]
+    assert len(set(new)) == len(new) == 110 + 180 + 40 + 240 + 120

@@ -9,6 +9,7 @@ from typing import Any
 
 import ipywidgets
 import pandas as pd
+from IPython import get_ipython
 from IPython.display import Markdown, display
 
 from rl_details import plots
@@ -17,11 +18,15 @@ from rl_details.results import Results
 from rl_details.results.names import known
 from rl_details.sheet import Sheet
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 def set_up() -> None:
     """Our look for figures, and tables whose cells are not cut short."""
     plots.use_style()
     pd.set_option("display.max_colwidth", None, "display.max_rows", 100)
+    if shell := get_ipython():  # or pyplot, once it is loaded, would store them at thrice the size
+        shell.display_formatter.formatters["image/png"].for_type(Sheet, Sheet._repr_png_)
 
 
 def findings(results: Results, arms: Mapping[str, str], *metrics: str) -> pd.DataFrame:
@@ -105,5 +110,7 @@ def slider(draw: Callable[..., Sheet], **choices: Sequence[Any]) -> None:
     for control in controls.values():
         control.observe(redraw, "value")
     box = ipywidgets.VBox([*controls.values(), picture], layout={"align_items": "flex-start"})
-    still = {"image/png": bytes(picture.value), "text/plain": repr(first)}
-    display(box._repr_mimebundle_() | still, raw=True)
+    widget = {"model_id": box.model_id, "version_major": 2, "version_minor": 0}
+    display(
+        {WIDGET: widget, "image/png": bytes(picture.value), "text/plain": repr(first)}, raw=True
+    )

@@ -1,6 +1,7 @@
 """The last part of a notebook: what the reader's runs are, their figures and their comparisons."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,10 @@ from IPython.display import display
 from rl_details import plots
 from rl_details.answers.notebook import readable
 from rl_details.answers.text import Text, literal
-from rl_details.results import Results
+from rl_details.results import Results, folders
 from rl_details.results.agreement import INSIDE, learning_curve, published_range
 from rl_details.results.names import UnknownNameError
-from rl_details.results.published import published, published_studies
+from rl_details.results.published import published, published_studies, refuse_if_published
 from rl_details.sheet import Sheet
 
 Drawing = Callable[[Results], Sheet]
@@ -30,11 +31,11 @@ def show(
     if is_untouched(mine):
         display(Text(HOW_TO_START))
         if out:
-            save(mine, drawn(mine, figures)[0], Path(out))
+            save(mine, drawn(mine, figures)[0], out)
         return
     sheets, lacking = drawn(mine, figures)
     if out:
-        save(mine, sheets, Path(out))
+        save(mine, sheets, out)
     display(Text(origin(mine)))
     if mine.manifest["profile"] != "published" and len(mine.arms) <= len(plots.COLORS):
         display(every_arm(mine, names))
@@ -55,7 +56,8 @@ def show_overview(
     """The same for a figure of several studies, whose own notebooks store their data."""
     untouched = all(map(is_untouched, studies.values()))
     if out:
-        figure(studies).save(Path(out) / "overview.png")
+        with _writing(out, "overview", [one.question for one in studies.values()]) as new:
+            figure(studies).save(new / "overview.png")
     if untouched:
         display(Text(HOW_TO_START))
         return
@@ -80,11 +82,18 @@ def drawn(results: Results, figures: Sequence[Drawing]) -> tuple[dict[str, Sheet
     return sheets, lacking
 
 
-def save(results: Results, sheets: Mapping[str, Sheet], out: Path) -> None:
+def save(results: Results, sheets: Mapping[str, Sheet], out: str | Path) -> None:
     study = results.manifest["study"]
-    results.save(out / "data" / study)
-    for name, sheet in sheets.items():
-        sheet.save(out / f"{study}_{name}.png")
+    with _writing(out, study, results.question) as new:
+        (new / "data" / study).mkdir(parents=True)
+        results.write(new / "data" / study)
+        for name, sheet in sheets.items():
+            sheet.save(new / f"{study}_{name}.png")
+
+
+def _writing(out: str | Path, name: str, question: Any) -> AbstractContextManager[Path]:
+    refuse_if_published(folder := Path(out).expanduser().resolve())
+    return folders.writing(folder, question, record=f".rl-details-{name}.json")
 
 
 def origin(results: Results) -> str:
@@ -99,6 +108,8 @@ def origin(results: Results) -> str:
     sentences.append(f"{int(summary.diverged.sum())} of {len(summary)} runs diverged.")
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
         sentences.append(f"{unscored} have no score, as no episode ended in their last tenth.")
+    if summary.score.isna().any() and "failed" not in changes:
+        sentences.append("For a verdict all the same, set `failed` to `drop` or to their score.")
     return " ".join(sentences)
 
 
@@ -140,7 +151,7 @@ def every_arm(results: Results, names: Mapping[str, str]) -> Sheet:
     """All that was trained, beside the range of the published runs that it repeats."""
     arms = {arm: names.get(arm, arm) for arm in results.arms}
     repeated = list(results.tables["agreement"].arm) if "agreement" in results.tables else []
-    note = f"{plots.BANDS} {plots.DOTS}"
+    note = plots.MARKS
     if repeated:
         note += " Dotted: where the mean of as many published seeds falls, 95 times in 100."
     figure, (left, right) = plots.sheet(plots.title(results, "every arm", arms), note, (1, 2))

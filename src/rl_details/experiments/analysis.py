@@ -8,6 +8,7 @@ import pandas as pd
 
 from rl_details.experiments.study import Factorial, Study
 from rl_details.results.comparisons import INTERIM, Comparison, compare_arms
+from rl_details.results.completeness import Failed
 from rl_details.results.effects import effect_tables
 from rl_details.results.metrics import RUN
 from rl_details.results.store import Results, as_stored
@@ -19,20 +20,27 @@ RETURNS = ("score", "curve_mean", "last_third", "early_return", "low_miss", "eva
 TASK = ("env_id", "time_limit", "dataset", "targets")
 
 
-def analysed(study: Study, results: Results, margin: float | None = None) -> Results:
+def analysed(
+    study: Study, results: Results, margin: float | None = None, failed: Failed = None
+) -> Results:
     """With all that is computed from the runs, and any simulated table that is lacking.
 
-    ``margin`` replaces the study's own, for metrics in the unit of the score.
+    ``margin`` replaces the study's own, for metrics in the unit of the score. ``failed`` says
+    what a failed run counts as; without it, its comparisons are incomplete.
     """
     summary = results.summary.set_index(RUN)
     for name, metric in study.metrics.items():
         summary[name] = metric(results).reindex(summary.index).mask(summary.diverged).round(4)
     summary = summary.reset_index()
-    held = [c for c in study.comparisons if {c.arm, c.baseline} <= set(results.arms)]
+    held = [
+        replace(c, failed=failed)
+        for c in study.comparisons
+        if {c.arm, c.baseline} <= set(results.arms)
+    ]
     compared = compare_arms(summary, [_fitted(study, results, c, margin) for c in held])
     tables = {"summary": summary, "comparisons": compared}
     for factorial in study.factorials:
-        tables |= _effects(study, results, factorial, margin)
+        tables |= _effects(study, results, factorial, margin, failed)
     for name in study.simulated_tables.keys() - results.tables.keys():
         tables[name] = study.simulated_tables[name](results.manifest["profile"])
     stored = {name: as_stored(name, table) for name, table in tables.items()}
@@ -40,7 +48,7 @@ def analysed(study: Study, results: Results, margin: float | None = None) -> Res
 
 
 def _effects(
-    study: Study, results: Results, factorial: Factorial, margin: float | None
+    study: Study, results: Results, factorial: Factorial, margin: float | None, failed: Failed
 ) -> dict[str, pd.DataFrame]:
     """A factorial's tables, if any of its arms ran. On one task, a tenth is the margin."""
     runs = results.summary[results.summary.arm.isin(factorial.cells)]
@@ -54,6 +62,8 @@ def _effects(
         factorial.factors,
         margin=MARGIN_SHARE * abs(np.nan_to_num(runs.score.mean())) if margin is None else margin,
         note=_interim_note(study, results, factorial.cells),
+        failed=failed,
+        task_unit="deviation",
     )
     return {factorial.prefix + name: table for name, table in tables.items()}
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -14,6 +14,7 @@ from rl_details.experiments.tabulate import tabulate
 from rl_details.learners.base import Config, Count, NonNegative
 from rl_details.results import Results
 from rl_details.results.agreement import agreement_table
+from rl_details.results.completeness import Failed
 from rl_details.results.names import known
 from rl_details.results.published import published, published_studies
 from rl_details.runs import identity, progress
@@ -23,6 +24,7 @@ from rl_details.runs.paths import cache_folder
 OPTIONS: dict[str, Any] = {
     "seeds": Annotated[int, pydantic.Field(ge=1, le=10_000)] | None,
     "margin": NonNegative | None,
+    "failed": float | Literal["drop"] | None,
     "workers": Count | None,
     "scheduler": str | None,
     "runs": str | Path | None,
@@ -40,6 +42,7 @@ class Experiment:
     arms: Mapping[str, tuple[Config, range]]  # with their seeds
     changes: Mapping[str, Any]
     margin: float | None = None
+    failed: Failed = None
     workers: int | None = None
     scheduler: str | None = None
     runs: str | Path | None = None
@@ -69,15 +72,17 @@ class Experiment:
                 f"No runs of {', '.join(self.arms)} are published. Train them with the "
                 "profile 'quick' or 'full'."
             )
-        if chosen == stored.arms and self.margin is None:
+        given = {"margin": self.margin, "failed": self.failed}
+        changes: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
+        if chosen != stored.arms:
+            changes["arms"] = chosen
+        if not changes:
             return stored
-        changes = {} if chosen == stored.arms else {"arms": chosen}
-        changes |= {} if self.margin is None else {"margin": self.margin}
         kept = stored.only(chosen)
         # An effect depends on every cell, so the stored ones may not be those of these arms.
         tables = {name: table for name, table in kept.tables.items() if "factor" not in table}
         kept = Results(kept.manifest | {"changes": changes}, tables)
-        return analysed(self.study, kept, self.margin)
+        return analysed(self.study, kept, self.margin, self.failed)
 
     def _trained(self) -> Results:
         requests = self.requests()
@@ -90,7 +95,7 @@ class Experiment:
         configs = (config for config, _ in requests)
         arms = dict(zip(self.arms, zip(configs, runs, strict=True), strict=True))
         results = tabulate(self.study, self.profile, arms, self.changes)
-        results = analysed(self.study, results, self.margin)
+        results = analysed(self.study, results, self.margin, self.failed)
         if self.profile != "smoke" and (stored := load_published(self.study)):
             table = agreement_table(results, stored, self.study.agreement_series)
             return replace(results, tables=results.tables | {"agreement": table})
@@ -156,8 +161,8 @@ def choose(study: Study, /, **given: Any) -> Experiment:
         config = _apply(arm, size.changes if size else {}, given)
         arms[name] = config, arm.seed_range(seeds or (size.seeds if size else None))
     changes = {name: _first_value(name, chosen(), given) for name in given}
-    sizes = {"seeds": seeds, "margin": options["margin"]}
-    changes |= {name: value for name, value in sizes.items() if value is not None}
+    others = {"seeds": seeds, "margin": options["margin"], "failed": options["failed"]}
+    changes |= {name: value for name, value in others.items() if value is not None}
     return Experiment(study, profile, arms, changes, **options)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,17 +11,20 @@ from typing import Any
 import nbformat
 import papermill
 
+from rl_details.answers.notebook import WIDGET
 from rl_details.experiments import experiment, parameters
 from rl_details.experiments.study import PROFILES
 from rl_details.reproduce import kernel, report
+from rl_details.results import folders
 from rl_details.results.names import known
-from rl_details.results.published import project_files
+from rl_details.results.published import project_files, refuse_if_published
 from rl_details.runs import progress
 from rl_details.runs.paths import cache_folder
 from rl_details.studies.catalog import STUDIES
 
 NUMBERED = "[0-9][0-9]_*.ipynb"
-WIDGET = "application/vnd.jupyter.widget-view+json"
+REPORT = "report.html"
+HOW_TO_TRAIN = ("runs", "workers", "scheduler")  # these change no result
 
 
 def find_notebooks() -> dict[str, Path]:
@@ -43,29 +47,45 @@ def reproduce(
     runs: str | None = None,
     workers: str | None = None,
     scheduler: str | None = None,
+    force: bool = False,
 ) -> Path:
     """Check every parameter, run the notebooks into ``out``, and return the report's path."""
     known("profile", profile, PROFILES)
     folder = Path(out or f"figures/{profile}").expanduser().resolve()
+    refuse_if_published(folder)
     shared: dict[str, Any] = {"profile": profile, "runs": str(cache_folder(runs))}
     for name, value in [("workers", workers), ("scheduler", scheduler)]:
         shared[name] = parameters.typed(name, value, experiment.OPTIONS[name])
     notebooks = find_notebooks()
     jobs = _jobs(notebooks, study, parameters.names(arms or ""), dict(settings or {}), shared)
-    for name in jobs.keys() & STUDIES.keys():
-        experiment.choose(STUDIES[name], **jobs[name]).check()
+    # The default folder is for the latest question. One that the user names holds one answer.
+    questions = {
+        name: {key: value for key, value in job.items() if out and key not in HOW_TO_TRAIN}
+        for name, job in jobs.items()
+    }
+    folders.check(folder, "report", force, record=_record("report"), names=[REPORT])
+    for name, job in jobs.items():
+        names = [notebooks[name].name]
+        folders.check(folder, questions[name], force, record=_record(name), names=names)
+        if name in STUDIES:
+            experiment.choose(STUDIES[name], **job).check()
 
-    folder.mkdir(parents=True, exist_ok=True)
     for name in sorted(jobs, key=lambda name: name == "overview"):  # it sums up the others
-        print(f"{notebooks[name].name} ({profile})", file=sys.stderr, flush=True)
-        given = jobs[name] | {"out": str(folder)} if takes_parameters(name) else {}
-        execute(notebooks[name], folder, given)
-    done = [folder / path.name for name, path in notebooks.items() if name in jobs]
-    return report.write(done, folder / "report.html")
+        with folders.writing(folder, questions[name], force, record=_record(name)) as new:
+            print(f"{notebooks[name].name} ({profile})", file=sys.stderr, flush=True)
+            execute(notebooks[name], new, jobs[name] if takes_parameters(name) else None)
+    with folders.writing(folder, "report", force, record=_record("report")) as new:
+        done = [folder / path.name for name, path in notebooks.items() if name in jobs]
+        report.write(done, new / REPORT)
+    return folder / REPORT
 
 
-def execute(notebook: Path, folder: Path, given: dict[str, Any]) -> None:
-    """Run a notebook with these parameters, and write it into ``folder``."""
+def _record(name: str) -> str:
+    return f".rl-details-reproduce-{name}.json"
+
+
+def execute(notebook: Path, folder: Path, given: dict[str, Any] | None) -> None:
+    """Run a notebook into a folder. Given parameters, it also writes its figures there."""
     # papermill would warn of each field that a notebook accepts without declaring it.
     logging.getLogger("papermill").setLevel(logging.ERROR)
     os.environ[progress.TO_STDERR] = "1"
@@ -75,7 +95,7 @@ def execute(notebook: Path, folder: Path, given: dict[str, Any]) -> None:
             done = papermill.execute_notebook(
                 source,
                 None,
-                given,
+                given and given | {"out": str(folder)},
                 progress_bar=False,
                 stderr_file=sys.stderr,
                 start_timeout=300,
@@ -86,6 +106,11 @@ def execute(notebook: Path, folder: Path, given: dict[str, Any]) -> None:
     finally:
         del os.environ[progress.TO_STDERR]  # it is meant for this kernel alone
     remove_widgets(done)
+    for cell in done.cells:  # the folder is about to move, and a rerun is to leave it alone
+        if "injected-parameters" in cell.metadata.get("tags", []):
+            cell.source = re.sub("^out = .*\n", "", cell.source, flags=re.M)
+    for record in folder.glob(".rl-details*"):
+        record.unlink()
     nbformat.write(done, folder / notebook.name)
 
 

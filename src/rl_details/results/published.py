@@ -41,3 +41,10 @@ def published(study: str) -> Results:
         curves.append(rows[rows.arm.isin(homes.index[homes == home])][results.curves.columns])
     joined = pd.concat(curves, ignore_index=True)
     return replace(results, tables=results.tables | {"curves": joined})
+
+
+def refuse_if_published(folder: Path) -> None:
+    """Not even `--force` writes over the project's own notebooks, figures and data."""
+    ours = [project_files() / "notebooks", project_files() / "figures"]
+    if folder in ours or folder.is_relative_to(published_data()):
+        raise ValueError(f"{folder} holds published files. Choose another folder.")

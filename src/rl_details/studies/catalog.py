@@ -32,10 +32,10 @@ STUDIES = {module.STUDY.name: module.STUDY for module in MODULES}
 def run(study: str, profile: str = "quick", **parameters: Any) -> Results:
     """Train a study's arms, or take them from the cache, and compare them.
 
-    The parameters are ``arms``, ``seeds``, ``margin``, ``workers``, ``scheduler``, ``runs`` and
-    any field of the learner's config. All are checked before anything trains. Under the profile
-    ``published``, parameters that change no run give the published results, and others train at
-    ``quick`` size.
+    The parameters are ``arms``, ``seeds``, ``margin``, ``failed``, ``workers``, ``scheduler``,
+    ``runs`` and any field of the learner's config. All are checked before anything trains. Under
+    the profile ``published``, parameters that change no run give the published results, and others
+    train at ``quick`` size.
     """
     with notebook.brief_errors():
         plan = STUDIES[known("study", study, STUDIES)]

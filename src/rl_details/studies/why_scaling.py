@@ -50,7 +50,12 @@ COMPARISONS = [
     ),
     *(
         Comparison(
-            arm, "per_step", "early_return", walker.MARGIN, main=arm.endswith(("_1", "_10000"))
+            arm,
+            "per_step",
+            "early_return",
+            walker.MARGIN,
+            main=arm.endswith(("_1", "_10000")),
+            any_length=True,
         )
         for arm in RIVALS
     ),

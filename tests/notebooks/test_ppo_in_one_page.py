@@ -1,6 +1,9 @@
 """Notebook 08 is the readable twin of the learner that made the results."""
 
+import re
+
 import gymnasium as gym
+import matplotlib.pyplot as plt
 import nbformat
 import numpy as np
 import pytest
@@ -9,10 +12,13 @@ import torch
 from rl_details import audit
 from rl_details.learners import ppo
 from rl_details.learners.base import Stream, one_thread, random_stream
-from rl_details.studies.catalog import notebooks
+from rl_details.reproduce.notebooks import find_notebooks
 
-BOOK = nbformat.read(notebooks()["ppo_in_one_page"], as_version=4)
-PARAMETERS, *DEFINITIONS, LOOP, _ = [c.source for c in BOOK.cells if c.cell_type == "code"]
+BOOK = nbformat.read(find_notebooks()["ppo_in_one_page"], as_version=4)
+CODE = [cell.source for cell in BOOK.cells if cell.cell_type == "code"]
+PARAMETERS, *DEFINITIONS, LOOP = CODE[:-3]
+TEXT = "\n".join(cell.source for cell in BOOK.cells)
+SWITCHES = dict(re.findall(r"^\| \((\d)\) \| `(.*)` \|$", TEXT, re.M))
 SMALL = {"total_steps": 256, "rollout_steps": 64, "epochs": 3, "minibatches": 4}
 
 
@@ -22,12 +28,15 @@ def leave_torch_as_it_was():
         yield
 
 
-def page(edit=("", ""), **parameters):
-    """The notebook's variables, just before its loop."""
+def page(off=None, **parameters):
+    """The notebook's variables just before its loop, with a marked line switched off."""
     names = {}
     exec(PARAMETERS, names)
     names |= parameters
-    exec("\n".join(DEFINITIONS).replace(*edit), names)
+    source = "\n".join(DEFINITIONS)
+    if off:
+        source = re.sub(rf"(?m)^( *).*# \({off}\)$", lambda line: line[1] + SWITCHES[off], source)
+    exec(source, names)
     return names
 
 
@@ -78,11 +87,30 @@ def test_an_update_of_the_page_equals_the_fast_learners(task, monkeypatch):
     assert after.detach().numpy() == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("endings", "faults"),
-    [("terminated, truncated", []), ("terminated | truncated, truncated", ["timeout_as_terminal"])],
-)
-def test_the_page_passes_the_probe_until_it_is_broken_as_it_suggests(endings, faults):
-    edit = "endings = terminated, truncated", f"endings = {endings}"
-    report = audit.probe(lambda env_id: exec(LOOP, page(edit, env_id=env_id)))
+@pytest.mark.parametrize(("off", "faults"), [(None, []), ("5", ["timeout_as_terminal"])])
+def test_the_page_passes_the_probe_until_it_is_broken_as_it_suggests(off, faults):
+    report = audit.probe(lambda env_id: exec(LOOP, page(off, env_id=env_id)))
     assert (list(report.faults), report.undecided) == (faults, False)
+
+
+def test_each_marked_detail_can_be_switched_off_and_that_changes_what_is_learned(monkeypatch):
+    spec = gym.envs.registration.EnvSpec("Brief-v0", gym.spec("CartPole-v1").entry_point)
+    spec.max_episode_steps = 18
+    monkeypatch.setitem(gym.registry, "Brief-v0", spec)
+    learned = set()
+    for off in [None, *re.findall(r"# \((\d)\)$", "\n".join(DEFINITIONS), re.M)]:
+        exec(LOOP, names := page(off, env_id="Brief-v0", learning_rate=3e-3, **SMALL))
+        learned.add(
+            torch.nn.utils.parameters_to_vector(names["weights"]).detach().numpy().tobytes()
+        )
+    assert len(learned) == 1 + len(SWITCHES) == 9
+
+
+def test_without_a_learning_rate_no_seed_learns_and_a_script_shows_its_plot(monkeypatch, capsys):
+    shown = []
+    monkeypatch.setattr(plt, "show", lambda: shown.append(plt.close()))
+    for seed in range(8):
+        names = page(seed=seed, learning_rate=0, total_steps=2048, epochs=1, minibatches=1)
+        exec("\n".join([LOOP, *CODE[-3:]]), names)
+        assert capsys.readouterr().out.endswith("It did not learn.\n")
+    assert len(shown) == 8

@@ -1,0 +1,91 @@
+"""nbval has something to check, papermill refuses a typo, and `reproduce` loses nothing."""
+
+import shutil
+import subprocess
+import sys
+
+import nbformat
+import papermill
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell
+
+from rl_details import cli
+from rl_details.reproduce import kernel
+from rl_details.reproduce.notebooks import find_notebooks, reproduce
+from rl_details.results.published import PACKAGE, project_files
+
+NORMAL = "np.sqrt(self.var + EPSILON)"
+
+
+def shortened(path, target, keep):
+    """A notebook's imports, and the cells that ``keep`` picks."""
+    book = nbformat.read(path, as_version=4)
+    code = [cell for cell in book.cells if cell.cell_type == "code"]
+    book.cells = [code[0], *keep(code[1:])]
+    nbformat.write(book, target)
+    return target
+
+
+@pytest.mark.parametrize(
+    ("name", "cell", "file", "right", "broken"),
+    [
+        ("timeouts", "def advantage", "core/advantages.py", "= ~terminated if", "= ~ended if"),
+        ("reward_scaling", "scaled.round", "core/normalization.py", NORMAL, "self.var"),
+        ("timeouts", "scores.bootstrap|rd.published", "summary.csv", "terminal,3,", "gone,3,"),
+    ],
+)
+def test_nbval_fails_on_broken_math_or_other_published_numbers(
+    name, cell, file, right, broken, tmp_path, monkeypatch
+):
+    """No cell that shows the source runs, so numbers must catch it."""
+    package = shutil.copytree(PACKAGE, tmp_path / "rl_details")
+    data = shutil.copytree(project_files() / "figures/data", package / "bundled/figures/data")
+    path = package / file if file.endswith(".py") else data / name / file
+    assert right in path.read_text()
+    path.write_text(path.read_text().replace(right, broken))
+    shortened(
+        find_notebooks()[name],
+        tmp_path / "book.ipynb",
+        lambda cells: [c for c in cells if any(words in c.source for words in cell.split("|"))],
+    )
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "book.ipynb"]
+    report = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "Cell outputs differ" in report
+    assert "caused an exception" not in report
+
+
+def test_plain_papermill_stops_at_a_misspelt_parameter(tmp_path, empty_cache):
+    book = shortened(find_notebooks()["timeouts"], tmp_path / "book.ipynb", lambda c: c[-3:])
+    with (
+        kernel.client_options() as options,
+        pytest.raises(papermill.PapermillExecutionError, match="Did you mean 'total_steps'"),
+    ):
+        papermill.execute_notebook(book, None, {"total_step": 1e6}, **options)
+    assert not empty_cache.exists()
+
+
+def test_reproduce_runs_a_folders_own_notebooks_and_overwrites_no_work(tmp_path, monkeypatch):
+    cli.init(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    mine = tmp_path / "notebooks" / "02_timeouts.ipynb"
+    book = nbformat.read(mine, as_version=4)
+    parameters = new_code_cell("profile = None", metadata={"tags": ["parameters"]})
+    book.cells = [new_markdown_cell("# My own words"), parameters]
+    nbformat.write(book, mine)
+    edited = mine.read_bytes()
+
+    with pytest.raises(ValueError, match=r"02_timeouts.ipynb.*--force"):
+        reproduce("timeouts", "published", out="notebooks")
+    assert mine.read_bytes() == edited
+
+    for _ in range(2):  # the same question again
+        assert "My own words" in reproduce("timeouts", "published", out="out").read_text()
+    with pytest.raises(ValueError, match="another question"):
+        reproduce("timeouts", "smoke", out="out")
+    (executed := tmp_path / "out" / mine.name).write_text("notes")
+    with pytest.raises(ValueError, match="has been edited"):
+        reproduce("timeouts", "published", out="out")
+    assert executed.read_text() == "notes"
+    reproduce("timeouts", "smoke", out="out", force=True)
+    assert "My own words" in executed.read_text()
