@@ -35,7 +35,9 @@ STYLE: dict[str, Any] = {
     "axes.formatter.use_mathtext": False,
     "pdf.fonttype": 42,  # TrueType, as publishers refuse Type 3
     "svg.fonttype": "none",  # text stays text
+    "svg.hashsalt": "rl-details",  # so that a file's bytes repeat
 }
+UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
 
 
 def style() -> Any:
@@ -46,10 +48,20 @@ def style() -> Any:
 class Sheet(Figure):
     """A figure that shows itself in a notebook, without pyplot's global state."""
 
+    panel_height: float | None = None  # in inches, when it is laid out for a paper
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self._parses_math = matplotlib.rcParams["text.parse_math"]
+
+    def own_style(self) -> Any:
+        """Our style, for the ticks that are made as it is drawn. Math stays as it was set."""
+        return matplotlib.style.context(["default", STYLE, {"text.parse_math": self._parses_math}])
+
     def png(self, dpi: int) -> bytes:
         """In 256 colours, which look the same at a third of the size."""
         drawn, small = io.BytesIO(), io.BytesIO()
-        with style():
+        with self.own_style():
             self.savefig(drawn, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
         image = Image.open(drawn).convert("RGB")
         image.quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "png")
@@ -66,9 +78,9 @@ class Sheet(Figure):
             Path(path).write_bytes(self.png(dpi=130))
             return
         buffer = io.BytesIO()
-        with style():
+        with self.own_style():
             figure = narrowed(self, 5.5 if width is None else width)
-            figure.savefig(buffer, format=kind, dpi=300)
+            figure.savefig(buffer, format=kind, dpi=300, metadata=UNDATED.get(kind))
         data = buffer.getvalue()
         Path(path).write_bytes(with_fonts(data.decode()).encode() if kind == "svg" else data)
 
@@ -82,7 +94,7 @@ class Sheet(Figure):
         return f"<Figure: {self.get_suptitle()}>"
 
 
-def narrowed(figure: Figure, width: float) -> Figure:
+def narrowed(figure: Sheet, width: float) -> Sheet:
     """A copy this many inches wide, with its panels in more rows and its text at print size."""
     if not PANEL <= width <= 20:
         raise ValueError(f"width must be from {PANEL} to 20 inches, not {width!r}")
@@ -111,7 +123,7 @@ def narrowed(figure: Figure, width: float) -> Figure:
     note.set_fontsize(POINTS - 1)
     lines = _wrap(title, 0.92 * width) + _wrap(note, width)  # bold letters are wider
     listed = [ax.get_yticks() for ax in places if ax.yaxis_inverted()]  # a row for each item
-    panel = max([2.2, *(0.6 + 0.3 * len(items) for items in listed)])
+    panel = figure.panel_height or max([2.2, *(0.6 + 0.3 * len(items) for items in listed)])
     figure.set_size_inches(width, panel * rows + 0.14 * lines)
     return figure
 

@@ -102,3 +102,12 @@ def test_results_save_the_same_bytes_anywhere_and_not_over_other_results(tmp_pat
 def test_a_misspelt_name_is_refused(call):
     with pytest.raises(UnknownNameError):
         call()
+
+
+def test_questions_that_share_a_folder_keep_their_own_records(tmp_path):
+    for name in ["a", "b", "a"]:
+        with folders.writing(tmp_path, name, record=f".{name}.json") as new:
+            (new / name).write_text(name)
+    folders.check(tmp_path, "a", record=".a.json", names=["a"])
+    with pytest.raises(ValueError, match="b is not from an earlier answer"):
+        folders.check(tmp_path, "a", record=".a.json", names=["a", "b"])

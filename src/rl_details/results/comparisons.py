@@ -43,8 +43,6 @@ class Comparison:
     first_seed: int = 0  # earlier seeds have been looked at, and are left out
     margin_share: float | None = None  # the margin is at most this share of the baseline's mean
     note: str = ""
-    label: str = ""  # with one, the overview lists it
-    unit: str = ""
     failed: Failed = None  # "drop" or a score; otherwise a failed run makes it `incomplete`
     any_length: bool = False  # the runs' lengths may differ, as when the metric is read at one step
     scale: tasks.Scale | None = None  # for the row over all tasks

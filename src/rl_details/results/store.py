@@ -53,8 +53,6 @@ class Results:
 
     manifest: dict[str, Any]
     tables: dict[str, pd.DataFrame]
-    published: "Results | None" = None  # those published arms that these runs repeat
-    telling: Sequence[Series] = ()  # what they are judged by, beside the learning curve
 
     def __repr__(self) -> str:
         return f"<Results: {len(self.summary)} runs of {', '.join(self.arms)}>"
@@ -122,16 +120,6 @@ class Results:
         for column in ["arm", "baseline"]:
             tables |= {name: t[t[column].isin(arms)] for name, t in tables.items() if column in t}
         return replace(self, manifest=self.manifest | {"arms": kept}, tables=tables)
-
-    def beside(self, published: "Results", telling: Sequence[Series] = ()) -> Self:
-        """With the published arms whose settings are the same, however soon either stopped."""
-        whole = {"stop_after": None}
-        same = [
-            arm
-            for arm in self.arms
-            if arm in published.arms and self.config(arm) | whole == published.config(arm) | whole
-        ]
-        return replace(self, published=published.only(same) if same else None, telling=telling)
 
     @property
     def question(self) -> Any:
