@@ -191,8 +191,10 @@ def log_axis(ax: Axes, which: str, ticks: Sequence[float] | None = None) -> None
 def _new_axes() -> Axes:
     from matplotlib import pyplot  # only here, as it picks a backend
 
+    # Made outside of `style`, whose end would undo what a notebook's backend sets as it loads.
+    figure = pyplot.figure(figsize=(7.5, 3.8), layout="constrained")
     with style():
-        return pyplot.subplots(figsize=(7.5, 3.8), layout="constrained")[1]
+        return figure.subplots()
 
 
 def _groups(

@@ -22,7 +22,7 @@ BOOKS = {
 # Ways to get a solution wrong. The first that applies is made.
 SLIPS = [
     ("~", ""),
-    ("(not terminated)", "0"),
+    ("(not terminated)", "(not terminated and not truncated)"),
     ("mean + new", "mean + 2 * new"),
     ("return ", "return 2 * "),
 ]
@@ -83,7 +83,7 @@ def test_each_end_of_each_slider_redraws_the_figure(first_part):
     *controls, picture = box.children
     for control in controls:
         pictures = set()
-        for value in [control.options[0], control.options[-1], control.value]:
+        for value in [*control.options[:2], control.options[-1], control.value]:
             control.value = value
             pictures.add(bytes(picture.value))
         assert len(pictures) > 1

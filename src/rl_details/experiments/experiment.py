@@ -109,7 +109,8 @@ class Experiment:
             groups.setdefault(size, []).append(name)
         seconds = sum(config.seconds(len(seeds)) for config, seeds in self.arms.values())
         lines = [f"{size}: {', '.join(names)}" for size, names in groups.items()]
-        lines.append(f"With nothing cached, that is roughly {seconds / 60:,.1f} CPU minutes.")
+        time = f"roughly {seconds / 60:,.0f} minutes" if seconds > 90 else "a minute or less"
+        lines.append(f"With nothing cached, that takes one core {time}.")
         return "\n".join(lines)
 
 
