@@ -1,11 +1,16 @@
+import errno
+import resource
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 from rl_details.learners import a2c, ppo
-from rl_details.runs import cache, execute, identity, listing, plan, worker
+from rl_details.runs import cache, execute, identity, plan, worker
 from rl_details.runs.cache import Entry
 from rl_details.runs.execute import find_or_train
 
@@ -80,10 +85,11 @@ def test_a_file_whose_directory_has_lost_an_array_is_recomputed(empty_cache, cap
 
 def test_the_key_covers_the_config_the_learner_and_the_versions(monkeypatch, tmp_path):
     configs = [TINY, replace(TINY), replace(TINY, gamma=0.9), a2c.Config(**vars(TINY))]
+    configs += [replace(TINY, env_kwargs={"sutton_barto_reward": True})]
     keys = [entry.folder for entry in Entry.each(tmp_path, configs)]
     assert keys[0] == keys[1]
     monkeypatch.setattr(identity, "versions", lambda: {"mujoco": "0"})
-    assert len({*keys, Entry.each(tmp_path, [TINY])[0].folder}) == 4
+    assert len({*keys, Entry.each(tmp_path, [TINY])[0].folder}) == 5
 
 
 def test_a_stored_config_matches_its_config_after_fields_are_added():
@@ -93,19 +99,35 @@ def test_a_stored_config_matches_its_config_after_fields_are_added():
     assert not identity.matches(stored, replace(TINY, activation="relu"))
 
 
-def test_pruning_removes_only_what_is_stale(empty_cache, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(identity, "versions", lambda: {"mujoco": "0"})
+@pytest.mark.parametrize("failure", [OSError(errno.EIO, "Input/output error"), MemoryError()])
+@pytest.mark.parametrize("where", [(Path, "read_bytes"), (np, "load")])
+def test_an_error_in_reading_is_not_damage(where, failure, empty_cache, monkeypatch):
+    results([0])
+    (path,) = empty_cache.glob("*/seed-0.npz")
+    monkeypatch.setattr(*where, Mock(side_effect=failure))
+    with pytest.raises((OSError, MemoryError)):
+        cache._read_if_sound(path)
+    assert path.exists()
+
+
+def test_reading_with_no_file_handles_left_deletes_nothing(empty_cache):
+    results([0])
+    (entry,) = Entry.each(empty_cache, [TINY])
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
+    try:
+        with pytest.raises(OSError, match="Too many open files"):
+            entry.load(0)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+    assert entry.load(0).result.seed == 0
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty, bytearray])
+def test_running_out_of_memory_is_explained(allocate, monkeypatch):
+    monkeypatch.setattr(ppo.Training, "advance", lambda _: allocate(2**58))
+    with pytest.raises(RuntimeError, match="out of memory"):
         results([0])
-    results([0, 1])
-    (empty_cache / "notes").mkdir()
-    assert {(r["state"], r["seeds"]) for r in listing.survey(empty_cache)} == {
-        ("stale", 1),
-        ("current", 2),
-    }
-    assert len(listing.prune(empty_cache)) == 1
-    assert [row["state"] for row in listing.survey(empty_cache)] == ["current"]
-    assert (empty_cache / "notes").exists()
 
 
 @pytest.mark.parametrize(("arms", "sizes"), [(1, [10, 10]), (2, [20, 20]), (3, [20, 20, 10, 10])])

@@ -5,6 +5,7 @@ import os
 import shutil
 import sys
 import time
+from contextlib import closing
 
 import psutil
 import pytest
@@ -13,6 +14,7 @@ from distributed import Client
 from rl_details.learners import ppo
 from rl_details.results.published import PACKAGE
 from rl_details.runs import worker
+from rl_details.runs.pools import DaskPool
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -77,6 +79,16 @@ def test_a_lost_scheduler_is_named_and_loses_nothing(cluster, command, uninterru
     assert "Resuming" in again.log.read_text()
 
 
+def test_another_clients_restart_is_named(cluster):
+    address, _, _ = cluster
+    with closing(DaskPool(address)) as pool, Client(address, set_as_default=False) as other:
+        pool.submit(0, int)
+        other.restart()
+        with pytest.raises(RuntimeError, match="Another client restarted"):  # noqa: PT012
+            while True:
+                list(pool.finished())
+
+
 def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
     address, add_worker, _ = cluster
     copy = shutil.copytree(PACKAGE, tmp_path / "other" / "rl_details")
@@ -86,7 +98,7 @@ def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
     run = command(scheduler=address)
     assert run.process.wait(timeout=300) != 0
     assert (
-        "Refused a worker that would compute other numbers: its learner's code"
+        "Refused a worker that would compute other numbers: its rl-details code"
         in run.log.read_text()
     )
     assert not list(run.cache.glob("*/*.npz"))
@@ -94,4 +106,4 @@ def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
 
 def test_a_worker_with_another_simulator_is_refused():
     with pytest.raises(ValueError, match=r"its mujoco is .*, not 2\.3\.7"):
-        worker.refuse_other_software({"mujoco": "2.3.7"}, ppo.Config())
+        worker.refuse_other_software({"mujoco": "2.3.7"}, ppo.Config(), ppo.Training)

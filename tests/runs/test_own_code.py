@@ -1,22 +1,24 @@
 """A user's own environment or learner is never answered with the runs of another."""
 
-import importlib
 import sys
 import types
 from dataclasses import replace
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 
+from rl_details.envs import tasks
 from rl_details.learners import ppo
-from rl_details.runs import listing
+from rl_details.runs import execute, worker
 from rl_details.runs.cache import Entry
 from rl_details.runs.execute import find_or_train
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")
 
 TINY = ppo.Config(env_id="Mine-v0", total_steps=128, rollout_steps=32, minibatches=2, epochs=1)
+VOUCHED = replace(TINY, env_version="1")
 START = """
 import functools, gymnasium as gym, numpy as np
 from gymnasium.wrappers import TransformReward
@@ -59,6 +61,7 @@ register(make, kwargs={"pay": lambda r: PAY * r})
 def kernel(monkeypatch, tmp_path):
     """Runs a cell in a fresh ``__main__``, as after a restart, in a folder of its own modules."""
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     cells = []
 
@@ -80,106 +83,261 @@ def score(config=TINY):
     return find_or_train([(config, [0])], workers=1)[0][0].result.score
 
 
-def key(config=TINY):
-    return Entry.each(Path(), [config])[0].folder.name
+def stop_once(monkeypatch, at):
+    """Press Stop when a stack has taken that many steps. Returns the step that each update saw."""
+    monkeypatch.setattr(execute, "REPORT_SECONDS", 0)
+    began_at, advance = [], ppo.Training.advance
+
+    def counted(training):
+        began_at.append(training.steps)
+        if began_at.count(at) == 1 and training.steps == at:
+            raise KeyboardInterrupt
+        advance(training)
+
+    monkeypatch.setattr(ppo.Training, "advance", counted)
+    return began_at
+
+
+def stopped_and_run_again(config):
+    with pytest.raises(KeyboardInterrupt):
+        score(config)
+    return score(config)
 
 
 @pytest.mark.parametrize("where", NOTEBOOKS)
-def test_a_change_in_a_notebook_is_trained_anew_and_no_change_is_not(where, kernel, capsys):
+def test_a_vouched_environment_is_trained_anew_only_after_an_edit(where, kernel, capsys):
     for pay, trained in [(1, True), (100, True), (1, False)]:
         kernel(NOTEBOOKS[where].replace("PAY", str(pay)))
-        assert score() == 4 * pay
+        assert score(VOUCHED) == 4 * pay
         assert ("Training" in capsys.readouterr().err) == trained
 
 
-def test_a_change_that_no_short_play_shows_changes_the_key_too(kernel):
-    keys = set()
-    for bonus in [1, 100]:
-        kernel(f"bonus = {bonus}" + CLASS.format(pay="bonus if action > 7 else 1"))
-        keys.add(key())
-    assert len(keys) == 2
+LATE_PRICES = """
+class Mine(ConstantReward):
+    def __init__(self):
+        super().__init__()
+        self.prices = iter(np.loadtxt("prices.txt"))
+    def step(self, action):
+        seen, _, *rest = super().step(action)
+        return seen, next(self.prices), *rest
+register(Mine)
+"""
 
 
-def test_a_change_that_no_code_shows_changes_the_key_too(kernel, tmp_path):
+def test_an_edit_deep_in_a_data_file_is_never_answered_from_the_cache(kernel, empty_cache):
+    kernel(LATE_PRICES)
+    config = replace(TINY, num_envs=1, rollout_steps=200, total_steps=400)
     for pay in [1, 100]:
-        (tmp_path / "pay.txt").write_text(str(pay))
-        kernel(CLASS.format(pay=f"float(np.loadtxt({str(tmp_path / 'pay.txt')!r}))"))
+        np.savetxt("prices.txt", [1] * 300 + [pay] * 100)
+        assert score(config) == 4 * pay
+    assert not empty_cache.exists()
+
+    assert score(replace(config, env_version=1)) == 400
+    np.savetxt("prices.txt", [7] * 400)
+    assert [score(replace(config, env_version=version)) for version in (1, 2)] == [400, 28]
+
+
+def test_a_setting_in_the_process_environment_is_never_answered_from_the_cache(kernel, monkeypatch):
+    kernel("import os" + CLASS.format(pay="float(os.environ['PAY'])"))
+    for pay in [1, 100]:
+        monkeypatch.setenv("PAY", str(pay))
         assert score() == 4 * pay
 
 
-def test_a_helper_that_a_script_imports_is_in_the_key(kernel, tmp_path):
-    for pay in [1, 100]:
-        (tmp_path / "prices.py").write_text(f"def pay(): return {pay}")
-        sys.modules.pop("prices", None)
-        kernel("import prices" + CLASS.format(pay="prices.pay()"))
-        assert score() == 4 * pay
+def test_gymnasiums_tasks_and_ours_are_cached_unless_something_else_decides_them(
+    kernel, monkeypatch
+):
+    def cached(env_id, **env_kwargs):
+        (found,) = Entry.each(Path(), [ppo.Config(env_id=env_id, env_kwargs=env_kwargs)])
+        assert found.resumes == (not found.doubt)
+        return found.resumes
+
+    known = ["Blackjack-v1", "Reacher-v4", "ALE/Pong-v5", tasks.PONG, tasks.CARTPOLE_NO_VELOCITY]
+    assert all(map(cached, known))
+    assert cached("Pendulum-v1", g=3)
+    assert not cached("FrozenLake-v1", map_name=None)
+    assert not cached("Hopper-v5", xml_file=gym.make("Hopper-v5").unwrapped.fullpath)
+    normalized = "gym.wrappers.NormalizeReward.wrapper_spec(gamma=0.9)"
+    kernel(f"register(ConstantReward, additional_wrappers=({normalized},))")
+    assert not cached("Mine-v0")
+    monkeypatch.setattr(tasks.Chain, "step", lambda self, action: ([0], 2, False, False, {}))
+    assert not cached(tasks.CHAIN)
 
 
-def test_a_module_that_is_edited_after_import_and_then_reloaded(kernel, tmp_path):
-    config, path = replace(TINY, env_id="my_env:Mine-v0"), tmp_path / "my_env.py"
-    optional = "try:\n    from .helpers import K\nexcept ImportError:\n    K = 1\n"
-    path.write_text(optional + START + CLASS.format(pay="K"))
-    assert score(config) == 4
-    path.write_text(optional + START + CLASS.format(pay="100 * K"))
-    assert score(config) == 4  # the code that is in memory
-    with pytest.raises(ValueError, match="restart the kernel"):
-        find_or_train([(config, [1]), (replace(config, gamma=0.5), [1])], workers=2)
-    importlib.reload(sys.modules["my_env"])
-    assert score(config) == 400
+COUNTS_EPISODES = """
+class Mine(ConstantReward):
+    episodes = 0
+    def reset(self, **options):
+        self.episodes += 1
+        return super().reset(**options)
+    def step(self, action):
+        seen, _, *rest = super().step(action)
+        return {seen}, self.episodes, *rest
+register(Mine)
+"""
+LONGER = replace(TINY, total_steps=512)
+LAST_EPISODES = 4 * np.mean([29, 30, 31, 32])  # of 32 in each copy, these end in the last tenth
 
 
 @pytest.mark.parametrize(
-    ("cell", "reason"),
+    ("seen", "promises"),
     [
-        (CLASS.format(pay="np.random.default_rng().random()"), "does not repeat its steps"),
-        (
-            "import threading\nlock = threading.Lock()" + CLASS.format(pay="1 + lock.locked()"),
-            "refers to a lock object",
-        ),
+        ("seen", {}),
+        ("seen", {"env_version": 1}),
+        # A false promise, which replaying the running episode exposes.
+        ("seen + self.episodes", {"env_version": 1, "independent_episodes": True}),
     ],
 )
-def test_where_we_cannot_be_sure_we_say_so_and_reuse_nothing(cell, reason, kernel, capsys):
-    kernel(cell)
-    for _ in range(2):
-        score()
-        said = capsys.readouterr().err
-        assert all(part in said for part in ["cannot be reused", reason, "Training 1 runs"])
+def test_state_that_outlives_an_episode_gives_the_uninterrupted_run(
+    seen, promises, kernel, monkeypatch
+):
+    kernel(COUNTS_EPISODES.format(seen=seen))
+    config = replace(LONGER, time_limit=5, **promises)
+    uninterrupted = ppo.train(config)[0].score
+    stop_once(monkeypatch, at=256)
+    assert stopped_and_run_again(config) == uninterrupted
+
+
+def test_a_stack_that_lands_on_another_worker_gives_the_uninterrupted_run(kernel, monkeypatch):
+    class Forgetful(dict):
+        def __setitem__(self, key, training):
+            pass
+
+    kernel(COUNTS_EPISODES.format(seen="seen"))
+    monkeypatch.setattr(execute, "REPORT_SECONDS", 0)
+    monkeypatch.setattr(worker, "_kept", Forgetful())
+    assert score(LONGER) == LAST_EPISODES
+
+
+def test_an_environment_with_both_promises_resumes(kernel, monkeypatch):
+    kernel(CLASS.format(pay=2))
+    began_at = stop_once(monkeypatch, at=256)
+    assert stopped_and_run_again(replace(LONGER, env_version=1, independent_episodes=True)) == 8
+    assert began_at == [0, 128, 256, 256, 384]
 
 
 LEARNER = """
+from dataclasses import replace
 from rl_details.learners import ppo
 from rl_details.learners.base import settings
 
 @settings
 class Config(ppo.Config):
+    env_id: str = "rl_details/ConstantReward-v0"
+    total_steps: int = 512
+    rollout_steps: int = 32
+    minibatches: int = 2
+    epochs: int = 1
     bonus: float = 0.0
 
 class Training(ppo.Training):
+    updates = 0
+    def advance(self):
+        super().advance()
+        self.updates += 1
     def evaluated(self, result):
-        from dataclasses import replace
-        return replace(result, score=result.score + FACTOR * self.config.bonus)
+        return replace(result, score={score})
+"""
+KEEPS_ITS_STATE = """
+    saves_its_state = True
+    def state(self):
+        return super().state() | {"updates": np.array(self.updates)}
+    def restore(self, state):
+        super().restore(state)
+        self.updates = int(state["updates"])
 """
 
 
+@pytest.mark.parametrize(("more", "again_from"), [("", 0), (KEEPS_ITS_STATE, 256)])
+def test_a_learner_resumes_only_if_it_saves_its_state(more, again_from, kernel, monkeypatch):
+    config = kernel(LEARNER.format(score="self.updates") + more).Config()
+    began_at = stop_once(monkeypatch, at=256)
+    assert stopped_and_run_again(config) == 4
+    assert began_at[3] == again_from
+
+
+def test_a_learner_is_trained_anew_only_after_an_edit(kernel, tmp_path, capsys):
+    for pay, trained in [(1, True), (100, True), (1, False)]:
+        (tmp_path / "prices.py").write_text(f"import torch\nPAY = torch.tensor({pay})")
+        sys.modules.pop("prices", None)
+        assert (
+            score(kernel("import prices" + LEARNER.format(score="int(prices.PAY)")).Config()) == pay
+        )
+        assert ("Training" in capsys.readouterr().err) == trained
+
+
+@pytest.mark.parametrize(
+    "reads",
+    [
+        "float(np.loadtxt('pay.txt'))",
+        "float(open('pay.txt').readline())",
+        "pay()\ndef pay():\n    import prices\n    return prices.pay()",
+    ],
+    ids=["numpy", "open", "late-import"],
+)
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_learner_that_reads_a_file_is_never_answered_from_the_cache(reads, kernel):
+    Path("prices.py").write_text("import numpy\ndef pay(): return float(numpy.loadtxt('pay.txt'))")
+    first, _, rest = reads.partition("\n")
+    config = kernel(LEARNER.format(score=first) + rest).Config()
+    for pay in [1, 100]:
+        Path("pay.txt").write_text(str(pay))
+        assert score(config) == pay
+
+
+def test_data_that_comes_through_inputs_is_in_the_key(kernel, capsys):
+    inputs = "    def inputs(self):\n        return {'pay': np.loadtxt('pay.txt')}\n"
+    cell = LEARNER.format(score="self.pay").replace("class Training", inputs + "class Training")
+    cell += "    def __init__(self, config, seeds, inputs):\n"
+    cell += "        super().__init__(config, seeds, inputs)\n        self.pay = int(inputs['pay'])"
+    for pay, trained in [(1, True), (100, True), (1, False)]:
+        Path("pay.txt").write_text(str(pay))
+        assert score(kernel(cell).Config()) == pay
+        assert ("Training" in capsys.readouterr().err) == trained
+
+
+def test_a_learner_whose_state_passes_from_seed_to_seed_is_refused(kernel, empty_cache):
+    cell = LEARNER.format(score="self.seen.append(1) or len(self.seen)") + "    seen = []"
+    with pytest.raises(ValueError, match="class attribute"):
+        score(kernel(cell).Config())
+    assert not list(empty_cache.glob("*/*"))
+
+
+def test_a_seed_of_a_subclass_that_averages_over_seeds_is_the_same_in_any_company(kernel, tmp_path):
+    loss = "    def loss(self, batch, terms):\n"
+    loss += "        return super().loss(batch, terms) * (terms.kl.mean() < 1e-7)"
+    config = kernel(LEARNER.format(score="result.score") + loss).Config(env_id="CartPole-v1")
+    two, four = (
+        find_or_train([(config, range(count))], runs=tmp_path / str(count), workers=1)[0][1].result
+        for count in (2, 4)
+    )
+    assert two.curve.equals(four.curve)
+
+
 def test_a_notebooks_own_environment_and_learner_run_on_other_processes(kernel):
-    notebook = kernel(NOTEBOOKS["wrapper"].replace("PAY", "2") + LEARNER.replace("FACTOR", "1"))
-    both = [(notebook.Config(**vars(TINY), bonus=bonus), [0]) for bonus in [10, 20]]
-    assert [runs[0].result.score for runs in find_or_train(both, workers=2)] == [18, 28]
-    notebook = kernel(NOTEBOOKS["wrapper"].replace("PAY", "2") + LEARNER.replace("FACTOR", "-1"))
-    assert score(notebook.Config(**vars(TINY), bonus=10)) == -2
+    cell = NOTEBOOKS["kwargs"].replace("PAY", "2")
+    notebook = kernel(cell + LEARNER.format(score="result.score + self.config.bonus"))
+    own = notebook.Config(**vars(TINY), bonus=10)
+    with_arguments = replace(TINY, env_id="CartPole-v1", env_kwargs={"sutton_barto_reward": True})
+    found = find_or_train([(own, [0]), (with_arguments, [0])], workers=2)
+    assert [runs[0].result.score for runs in found] == [18, -1]
 
 
-def test_pruning_keeps_a_users_own_runs_and_imports_nothing(kernel, tmp_path, empty_cache):
-    (tmp_path / "my_learner.py").write_text(LEARNER.replace("FACTOR", "1"))
-    (tmp_path / "my_env.py").write_text(START + CLASS.format(pay=1))
-    score(replace(TINY, env_id="my_env:Mine-v0"))
-    notebook = kernel(CLASS.format(pay=2) + LEARNER.replace("FACTOR", "1"))
-    score(importlib.import_module("my_learner").Config(**vars(TINY)))
-    score(notebook.Config(**vars(TINY)))
-    assert listing.prune(empty_cache) == []
+def test_a_worker_accepts_an_environment_that_fills_or_changes_its_module(kernel):
+    loads = "table = {}" + CLASS.format(pay="table.setdefault('pay', 1)")
+    draws = "rng = np.random.default_rng()" + CLASS.format(pay="rng.random()")
+    for cell in [loads, draws]:
+        kernel(cell)
+        (_, again) = (Entry.each(Path(), [TINY])[0] for _ in range(2))
+        kernel(cell)  # as a new process has it
+        worker.refuse_other_software(again.software, TINY, ppo.Training)
 
-    del sys.modules["my_env"], sys.modules["my_learner"], gym.registry["Mine-v0"]
-    (tmp_path / "my_learner.py").unlink()
-    (tmp_path / "my_env.py").write_text("this is ( not Python")
-    states = {row["learner"]: row["state"] for row in listing.survey(empty_cache)}
-    assert states == {"ppo": "stale", "my_learner": "own code", "__main__": "own code"}
+
+def test_a_worker_whose_module_is_not_the_one_in_memory_is_refused(kernel):
+    config = replace(VOUCHED, env_id="my_env:Mine-v0")
+    Path("my_env.py").write_text(START + "K = 1" + CLASS.format(pay="K"))
+    assert score(config) == 4
+    sys.modules["my_env"].K = 100
+    with pytest.raises(ValueError, match="restart the kernel"):
+        find_or_train([(config, [1]), (replace(config, gamma=0.5), [1])], workers=2)
+    assert score(config) == 400

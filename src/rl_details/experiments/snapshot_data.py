@@ -28,12 +28,7 @@ def build_dataset(config: Config, cache: Path) -> Config:
             f"The built-in dataset is of another environment: {env_id}. "
             f"Set dataset to a Minari dataset of {config.env_id}, or to 'random'."
         )
-    recipe: list[object] = [
-        config.data_episodes,
-        identity.versions(),
-        identity.sources([Policy.__module__]),
-    ]
-    recipe.append(environment.identify(env_id).play)
+    recipe = [config.data_episodes, identity.software(), environment.identify(config).code]
     digest = hashlib.sha256(b"".join([repr(recipe).encode(), *map(Path.read_bytes, paths)]))
     root = cache / "datasets" / digest.hexdigest()[:20]
     root.parent.mkdir(parents=True, exist_ok=True)

@@ -50,6 +50,12 @@ class Config(ABC):
     """The most steps that an episode takes. `None` keeps the environment's own limit."""
     env_kwargs: EnvKwargs = field(default=None, hash=False)
     """A dict of arguments for `gymnasium.make`."""
+    env_version: str | int | None = None
+    """Any label for an environment of your own, whose runs are then cached. You promise to change
+    it whenever the environment's code or data changes."""
+    independent_episodes: bool = field(default=False, compare=False)
+    """You promise that an episode of your own environment depends on its seed and its actions
+    alone. With `env_version`, an interrupted run then resumes."""
 
     def __post_init__(self) -> None:
         if self.time_limit and "max_episode_steps" in (self.env_kwargs or {}):

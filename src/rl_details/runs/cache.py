@@ -1,5 +1,6 @@
 """The run cache: a folder per config, holding a file per finished seed or unfinished stack."""
 
+import io
 import json
 import os
 import uuid
@@ -13,10 +14,15 @@ from filelock import BaseFileLock, FileLock
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Result, prefixed, section
-from rl_details.results.store import NewerFormatError, check_format
+from rl_details.learners.running import declares, makes_own_envs, training_class
+from rl_details.results.store import check_format
 from rl_details.runs import environment, identity, progress
 
 FORMAT_VERSION = 1  # of the cache's own files
+
+
+class DamagedError(ValueError):
+    """A file of the cache does not hold what was written."""
 
 
 @dataclass(frozen=True)
@@ -46,45 +52,77 @@ def write(path: Path, about: dict[str, Any], arrays: State) -> None:
         partial.unlink(missing_ok=True)
 
 
-def read(path: Path) -> tuple[dict[str, Any], State] | None:
-    """What `write` wrote. A damaged file, which fails its checksums, is reported and removed."""
+def read(path: Path) -> tuple[dict[str, Any], State]:
+    """What `write` wrote. Only bytes that were read, and are wrong, count as damage."""
     try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise
+    except OSError as error:
+        raise OSError(
+            f"Cannot read {path} in the run cache: {error.strerror or error}. "
+            "It is kept: mend the cause and run the same command again."
+        ) from error
+    try:
+        with np.load(io.BytesIO(content), allow_pickle=False) as file:
             arrays = dict(file)
         about = json.loads(arrays.pop("header").item())
-        check_format(about, path, FORMAT_VERSION)
-        if set(about.get("holds", arrays)) != set(arrays):  # no checksum covers the list of them
-            raise ValueError("it lacks some of its arrays")
-    except FileNotFoundError:
-        return None
-    except (NewerFormatError, PermissionError):
-        raise
     except Exception as error:  # damage surfaces as any of a dozen kinds
-        progress.say(f"The cache entry {path} is damaged ({error}); recomputing it.")
-        path.unlink(missing_ok=True)
-        return None
+        if isinstance(error, MemoryError | ImportError) or getattr(error, "errno", None):
+            raise
+        raise DamagedError(error) from error
+    check_format(about, path, FORMAT_VERSION)
+    if set(about.get("holds", arrays)) != set(arrays):  # no checksum covers the list of them
+        raise DamagedError("it lacks some of its arrays")
     return about, arrays
 
 
+def _read_if_sound(path: Path) -> tuple[dict[str, Any], State] | None:
+    try:
+        return read(path)
+    except DamagedError as error:
+        progress.say(f"The cache entry {path} is damaged ({error}); recomputing it.")
+        path.unlink(missing_ok=True)
+    except FileNotFoundError:
+        pass
+    return None
+
+
 class Entry:
-    """Everything cached for one config."""
+    """Everything cached for one config. If there is a `doubt`, nothing reaches the disk."""
 
     def __init__(self, root: Path, config: Config, env: environment.Environment) -> None:
         self.config, self.env_spec, self.inputs = config, env.spec, config.inputs()
-        key, self.doubt = identity.key(config, env, self.inputs)
-        self.folder, self.software = root / key, identity.software(config, env)
-        self.about = {
-            "config": identity.describe(config),
-            "software": self.software,
-            "sources": identity.sources([*identity.learner_modules(config), *env.modules]),
-            "doubt": self.doubt,
-        }
+        self.kind = training_class(config)
+        learner = identity.learner_code(config, self.kind)
+        self.software = identity.all_code(learner, env)
+        self.about = {"config": identity.describe(config), "software": self.software}
+
+        known = env.known and not makes_own_envs(config)
+        self.doubt = ""  # why a stored run might not be the one that would be trained now
+        if learner.doubt:
+            self.doubt = f"the learner's code {learner.doubt}"
+        elif not known and config.env_version is None:
+            self.doubt = (
+                f"we cannot tell when {config.env_id} changes. To cache them, set env_version to "
+                "any label, and change that whenever the environment's code or data changes"
+            )
+        self.resumes = (
+            not self.doubt
+            and (known or config.independent_episodes)
+            and declares(self.kind, config, "saves_its_state")
+        )
+        key = identity.key(config, self.software, self.inputs)
+        self.folder = root / (uuid.uuid4().hex if self.doubt else key)
+        self.in_memory: dict[int, Run] = {}
 
     @classmethod
     def each(cls, root: Path, configs: list[Config]) -> "list[Entry]":
-        """Each environment is played once, however many configs name it."""
-        envs = {name: environment.identify(name) for name in {config.env_id for config in configs}}
-        return [cls(root, config, envs[config.env_id]) for config in configs]
+        """Each environment is made once, however many configs name it."""
+        tasks = [repr((config.env_id, config.env_kwargs)) for config in configs]
+        examples = dict(zip(tasks, configs, strict=True))
+        envs = {task: environment.identify(config) for task, config in examples.items()}
+        return [cls(root, config, envs[task]) for task, config in zip(tasks, configs, strict=True)]
 
     def holds(self, seed: int) -> bool:
         return (self.folder / f"seed-{seed}.npz").exists()
@@ -93,13 +131,18 @@ class Entry:
         return lock_of(self.folder)
 
     def load(self, seed: int) -> Run | None:
-        if (stored := read(self.folder / f"seed-{seed}.npz")) is None:
+        if self.doubt:
+            return self.in_memory.get(seed)
+        if (stored := _read_if_sound(self.folder / f"seed-{seed}.npz")) is None:
             return None
         about, arrays = stored
         curve, own = pd.DataFrame(section("curve", arrays)), section("arrays", arrays)
         return Run(Result(**about["result"], curve=curve, arrays=own), about["origin"])
 
     def save(self, run: Run) -> None:
+        if self.doubt:
+            self.in_memory[run.result.seed] = run
+            return
         fields = dict(vars(run.result))
         curve = {name: column.to_numpy() for name, column in fields.pop("curve").items()}
         arrays = prefixed("curve", curve) | prefixed("arrays", fields.pop("arrays"))
@@ -108,7 +151,8 @@ class Entry:
 
     def checkpoints(self) -> list[dict[str, Any]]:
         """The ``seeds`` and ``steps`` of each stack that was left unfinished."""
-        stored = (read(path) for path in sorted(self.folder.glob("checkpoint-*.npz")))
+        paths = sorted(self.folder.glob("checkpoint-*.npz")) if self.resumes else []
+        stored = map(_read_if_sound, paths)
         return [about for about, _ in filter(None, stored)]
 
     def checkpoint_path(self, seeds: list[int]) -> Path:
@@ -118,7 +162,7 @@ class Entry:
         write(self.checkpoint_path(seeds), self.about | {"seeds": seeds, "steps": steps}, state)
 
     def load_checkpoint(self, seeds: list[int]) -> State | None:
-        stored = read(self.checkpoint_path(seeds))
+        stored = _read_if_sound(self.checkpoint_path(seeds)) if self.resumes else None
         return stored[1] if stored else None
 
 

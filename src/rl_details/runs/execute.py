@@ -1,11 +1,12 @@
 """Finding runs in the cache, and training the ones that are not there."""
 
+import math
 import statistics
 import time
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,20 @@ def check(config: Config) -> None:
     refuse_if_too_large(config)
 
 
+@contextmanager
+def _memory_explained() -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "can't allocate memory" not in str(error):  # torch's
+            raise
+        raise RuntimeError(
+            "Ran out of memory. What the cache holds is kept. Use fewer workers, or make the "
+            "batches or the network smaller."
+        ) from error
+
+
+@_memory_explained()
 def find_or_train(
     requests: Sequence[tuple[Config, Iterable[int]]],
     *,
@@ -48,7 +63,7 @@ def find_or_train(
         wanted[entry].update(seeds)
         asked.append((entry, seeds))
     for doubt in dict.fromkeys(entry.doubt for entry in wanted if entry.doubt):
-        progress.say(f"These runs cannot be reused or resumed, because {doubt}.")
+        progress.say(f"These runs are trained afresh each time, because {doubt}.")
 
     found: dict[tuple[Entry, int], Run] = {}
 
@@ -65,7 +80,8 @@ def find_or_train(
     while missing := still_missing():
         with ExitStack() as held:
             for entry in sorted(missing, key=lambda entry: entry.folder):  # one order: no deadlock
-                _claim(entry, held)
+                if not entry.doubt:
+                    _claim(entry, held)
             if ours := {e: seeds for e, seeds in still_missing().items() if e in missing}:
                 _train(ours, workers, scheduler)
     return [[found[entry, seed] for seed in seeds] for entry, seeds in asked]
@@ -80,6 +96,8 @@ def _claim(entry: Entry, held: ExitStack) -> None:
         progress.say("Another command is training the same runs; waiting for it.")
         held.enter_context(lock)
     entry.folder.mkdir(exist_ok=True)
+    for half_written in entry.folder.glob("*.partial"):  # left by a command that was killed
+        half_written.unlink()
 
 
 def _train(missing: dict[Entry, list[int]], workers: int, scheduler: str | None) -> None:
@@ -99,8 +117,9 @@ def _train(missing: dict[Entry, list[int]], workers: int, scheduler: str | None)
             _dispatch(pool, stacks)
         except KeyboardInterrupt:
             kept = "Progress is saved, and running it again resumes from there."
-            message = "Stopped." if any(entry.doubt for entry in missing) else f"Stopped. {kept}"
-            raise KeyboardInterrupt(message) from None
+            if not all(entry.resumes for entry in missing):
+                kept = "Runs that are in the cache are kept, and the others start again."
+            raise KeyboardInterrupt(f"Stopped. {kept}") from None
         finally:
             for stack in stacks:
                 _save_checkpoint(stack)
@@ -114,10 +133,19 @@ def _dispatch(pool: Pool, stacks: list[Stack]) -> None:
     def send(number: int, seconds: float) -> None:
         stack, entry = stacks[number], stacks[number].entry
         job = worker.Job(
-            f"{command}/{number}", worker.this_process(), entry.config,
-            identity.training_class(entry.config), stack.seeds, entry.env_spec, entry.software,
-            entry.inputs, stack.checkpoint, seconds,
-        )  # fmt: skip
+            command=command,
+            stack=number,
+            caller=worker.this_process(),
+            config=entry.config,
+            kind=entry.kind,
+            seeds=stack.seeds,
+            env_spec=entry.env_spec,
+            software=entry.software,
+            inputs=entry.inputs,
+            resumes=entry.resumes,
+            checkpoint=stack.checkpoint,
+            seconds=seconds if entry.resumes or pool.keeps_its_workers else math.inf,
+        )
         pool.submit(number, partial(worker.work, job))
 
     with progress.bar() as bar:
@@ -150,6 +178,6 @@ def _store(stack: Stack, report: worker.Report, commit: str) -> None:
 
 
 def _save_checkpoint(stack: Stack) -> None:
-    if stack.checkpoint and stack.unsaved:
+    if stack.checkpoint and stack.unsaved and stack.entry.resumes:
         stack.entry.save_checkpoint(stack.seeds, stack.steps, stack.checkpoint)
         stack.unsaved, stack.saved_at = False, time.monotonic()

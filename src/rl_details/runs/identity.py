@@ -5,8 +5,6 @@ import json
 import platform
 import subprocess
 import sys
-import uuid
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import MISSING, fields
 from functools import cache
@@ -16,18 +14,12 @@ from typing import Any
 
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config, Training
-from rl_details.learners.running import OURS, home, training_class
+from rl_details.learners.running import OURS, home
 from rl_details.results.published import checkout
 from rl_details.runs import code
 from rl_details.runs.environment import Environment
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
-
-
-def learner_modules(config: Config) -> list[str]:
-    """Where the config, its training and the classes that they extend are defined."""
-    kinds = [*type(config).__mro__, *training_class(config).__mro__]
-    return sorted({home(kind) for kind in kinds if issubclass(kind, Config | Training)})
 
 
 def describe(config: Config) -> dict[str, Any]:
@@ -54,41 +46,31 @@ def versions() -> dict[str, str]:
     return {name: version(name) for name in LIBRARIES}
 
 
-def sources(modules: Iterable[str]) -> dict[str, str]:
-    """A digest of each module's files, which is empty if it has none that can be found."""
-    return {name: code.of_source(name) for name in modules}
+def software() -> dict[str, str]:
+    """What every run of this installation is computed by."""
+    return versions() | {"rl-details code": code.OUR_SOURCE}
 
 
-def software(config: Config, environment: Environment) -> dict[str, str]:
+def learner_code(config: Config, kind: type[Training]) -> code.Fingerprint:
+    """The user's part of a learner, even if that is in an installed package."""
+    kinds = [
+        one for one in type(config).__mro__ + kind.__mro__ if issubclass(one, Config | Training)
+    ]
+    return code.Fingerprint(kinds, {one.__module__.partition(".")[0] for one in kinds})
+
+
+def all_code(learner: code.Fingerprint, env: Environment) -> dict[str, str]:
     """What a worker must have too, to compute the same numbers."""
-    return {
-        **versions(),
-        "learner's code": code.digest(map(str.encode, sources(learner_modules(config)).values())),
-        "environment's code": code.digest(map(str.encode, sources(environment.modules).values())),
-        "environment's play": environment.rough_play,
-    }
+    return software() | {"learner's code": learner.digest, "environment's code": env.code}
 
 
-def key(config: Config, environment: Environment, inputs: State) -> tuple[str, str]:
-    """Equal for two configs whose runs are interchangeable, seed for seed.
-
-    Where that cannot be known, the key is one that never comes again, and is given with the reason.
-    """
-    doubt = (
-        environment.doubt and f"the environment {config.env_id} is in doubt: {environment.doubt}"
-    )
-    try:
-        learner = code.of_objects(type(config), training_class(config))
-    except code.UnreadableError as error:
-        doubt = f"the learner's code refers to {error}, whose state cannot be read"
-    if doubt:
-        return uuid.uuid4().hex[:20], doubt
-    about = [describe(config), software(config, environment), learner]
-    about += [environment.objects, environment.play]
+def key(config: Config, made_by: dict[str, str], inputs: State) -> str:
+    """Equal for two configs whose runs are interchangeable, seed for seed."""
+    about = [describe(config), repr(config.env_kwargs), made_by]
     digest = hashlib.sha256(json.dumps(about, sort_keys=True).encode())
     for name, array in sorted(inputs.items()):
         digest.update(f"{name}{array.shape}".encode() + array.tobytes())
-    return digest.hexdigest()[:20], ""
+    return digest.hexdigest()[:20]
 
 
 @cache
@@ -97,7 +79,7 @@ def commit(*folders: str) -> str:
     if root := checkout():
         with suppress(OSError, subprocess.CalledProcessError):
             changes = git(root, "status", "--porcelain", *folders or ["src"])
-            return git(root, "rev-parse", "HEAD") + "-dirty" * bool(changes)
+            return git(root, "rev-parse", "HEAD") + ("-dirty" if changes else "")
     return f"release {version('rl-details')}"
 
 

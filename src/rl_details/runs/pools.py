@@ -21,6 +21,8 @@ DIED = "Workers keep dying on the same work. Is memory short, or does the enviro
 class Pool:
     """Runs calls, each under a number of the caller's. This one runs them in this process."""
 
+    keeps_its_workers = True  # a call that follows a result at once goes to the same process
+
     def __init__(self) -> None:
         self.running: dict[Future[Any], int] = {}
 
@@ -83,12 +85,14 @@ class LocalPool(Pool):
         process.shutdown(kill_workers=True)
         if tries >= TRIES:
             raise RuntimeError(DIED) from error
-        progress.say("Lost a worker; going on from the last checkpoint.")
+        progress.say("Lost a worker; going on from the last checkpoint, or else from the start.")
         self.submit(number, call, tries + 1)
 
 
 class DaskPool(Pool):
     """Dask alone places and retries each call, so workers may come and go."""
+
+    keeps_its_workers = False
 
     def __init__(self, address: str) -> None:
         from distributed import Client
@@ -130,6 +134,11 @@ class DaskPool(Pool):
         except KilledWorker as error:
             raise RuntimeError(DIED) from error
         except Exception as error:
+            if self.client.generation:  # it counts the restarts that this client has seen
+                raise RuntimeError(
+                    f"Another client restarted the Dask cluster at {self.address}, which cancelled "
+                    "this work. Progress is saved: run the same command again."
+                ) from None
             if self.client.status == "running" and not isinstance(
                 error, CancelledError | CommClosedError
             ):

@@ -3,19 +3,23 @@
 Each job carries all that it needs, so any worker can take it, and none needs a shared disk.
 """
 
+import importlib
+import math
 import os
 import platform
 import signal
 import threading
 import time
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from rl_details.envs.batched import State
+from rl_details.envs.batched import ReplayError, State
+from rl_details.learners import running
 from rl_details.learners.base import Config, Training, one_thread
 from rl_details.runs import environment, identity
 from rl_details.runs.cache import Run
@@ -23,7 +27,8 @@ from rl_details.runs.cache import Run
 
 @dataclass(frozen=True)
 class Job:
-    token: str  # the same for each job of one stack in one command
+    command: str  # the same for each job of one call of `find_or_train`
+    stack: int
     caller: tuple[str, int]  # the machine and the process that sent it
     config: Config
     kind: type[Training]
@@ -31,6 +36,7 @@ class Job:
     env_spec: EnvSpec
     software: dict[str, str]
     inputs: State
+    resumes: bool  # if not, a checkpoint says only how far the stack is
     checkpoint: State | None
     seconds: float
 
@@ -45,8 +51,8 @@ class Report:
 
 # The last few stacks that this process trained. If one's next job comes here, it is not rebuilt.
 KEPT = 3
-_kept: dict[tuple[str, int], Training] = {}
-_first_seen: dict[str, str] = {}  # the source of each module when it was imported
+_kept: dict[tuple[str, int, int], Training] = {}
+_accepted: set[str] = set()  # the commands, with their software, that this process can serve
 _busy = threading.Lock()  # a Dask worker may have several threads
 
 
@@ -56,25 +62,36 @@ def this_process() -> tuple[str, int]:
 
 def work(job: Job) -> Report:
     with _busy, one_thread():
-        cpu_start = time.process_time()
-        training = _kept.pop((job.token, int((job.checkpoint or {}).get("steps", 0))), None)
+        cpu_start, reached = time.process_time(), int((job.checkpoint or {}).get("steps", 0))
+        if job.caller != this_process():
+            _prepare(job)
+        code_before = identity.learner_code(job.config, job.kind).digest
+        training = _kept.pop((job.command, job.stack, reached), None) or _take_up(job)
         while len(_kept) >= KEPT:
             del _kept[next(iter(_kept))]
-        training = training or _take_up(job)
         start, first = time.monotonic(), training.steps
+        # One that had to start again goes on to its end, or it might never get there.
+        seconds = job.seconds if first == reached else math.inf
         while training.steps < job.config.steps:
-            training.advance()
-            if time.monotonic() > start + job.seconds:
+            running.advance(training)
+            if time.monotonic() > start + seconds:
                 break
         pace = (time.monotonic() - start) / max(1, training.steps - first)
-        results = training.results() if training.steps >= job.config.steps else None
+        results = running.finish(training) if training.steps >= job.config.steps else None
+        if identity.learner_code(job.config, job.kind).digest != code_before:
+            raise ValueError(
+                "The learner changes a class attribute or a global variable as it trains, so one "
+                "seed's run would depend on those before it. Keep that on self, set in __init__."
+            )
         spent = float((job.checkpoint or {}).get("cpu_seconds", 0))
         spent += time.process_time() - cpu_start
 
         if results is None:
-            _kept[job.token, training.steps] = training
+            _kept[job.command, job.stack, training.steps] = training
             progress = {"steps": np.array(training.steps), "cpu_seconds": np.array(spent)}
-            return Report(training.steps, pace, training.state() | progress)
+            return Report(
+                training.steps, pace, (training.state() if job.resumes else {}) | progress
+            )
         origin = {
             "versions": identity.versions(),
             "cpu": identity.cpu_model(),
@@ -84,23 +101,28 @@ def work(job: Job) -> Report:
 
 
 def _take_up(job: Job) -> Training:
-    if job.caller != this_process():
-        gym.registry[job.env_spec.id] = job.env_spec  # it may exist in the caller's notebook alone
+    """From the checkpoint if that is exact, and otherwise from the start."""
+    if job.checkpoint and job.resumes:
+        with suppress(ReplayError):
+            training = running.start(job.kind, job.config, job.seeds, job.inputs)
+            training.restore(job.checkpoint)
+            return training
+    return running.start(job.kind, job.config, job.seeds, job.inputs)
+
+
+def _prepare(job: Job) -> None:
+    if module := job.config.env_id.rpartition(":")[0]:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Overriding environment")
-            refuse_other_software(job.software, job.config)
-    training = job.kind(job.config, job.seeds, job.inputs)
-    if job.checkpoint:
-        training.restore(job.checkpoint)
-    return training
+            importlib.import_module(module)
+    gym.registry[job.env_spec.id] = job.env_spec  # it may exist in the caller's notebook alone
+    if (request := f"{job.command} {job.software}") not in _accepted:
+        refuse_other_software(job.software, job.config, job.kind)
+        _accepted.add(request)
 
 
-def refuse_other_software(expected: dict[str, str], config: Config) -> None:
-    env = environment.identify(config.env_id)
-    for name, now in identity.sources([*identity.learner_modules(config), *env.modules]).items():
-        if _first_seen.setdefault(name, now) != now:
-            raise ValueError(f"{name} was edited after a worker imported it. Restart the workers.")
-    found = identity.software(config, env)
+def refuse_other_software(expected: dict[str, str], config: Config, kind: type[Training]) -> None:
+    found = identity.all_code(identity.learner_code(config, kind), environment.identify(config))
     if differences := [
         f"{name} is {found.get(name)}, not {wanted}"
         for name, wanted in expected.items()
@@ -109,7 +131,7 @@ def refuse_other_software(expected: dict[str, str], config: Config) -> None:
         raise ValueError(
             f"Refused a worker that would compute other numbers: its {'; its '.join(differences)}. "
             f"Install the same code and versions on {platform.node()}. After editing or patching "
-            "code, restart the kernel, or set workers=1."
+            "code, restart the kernel and any cluster's workers, or set workers=1."
         )
 
 
