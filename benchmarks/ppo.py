@@ -8,6 +8,7 @@ import resource
 import sys
 import time
 import warnings
+from dataclasses import replace
 
 import gymnasium as gym
 import mujoco
@@ -25,8 +26,8 @@ CONFIG, ROUNDS = ppo.Config(), 10
 class Ours:
     """Keeps every action of its last update, and the state that each stretch of play began in."""
 
-    def __init__(self, seeds):
-        self.training = ppo.Training(CONFIG, list(range(seeds)), {})
+    def __init__(self, seeds, **changes):
+        self.training = ppo.Training(replace(CONFIG, **changes), list(range(seeds)), {})
         self.envs = self.training.envs
         self.step, self.envs.step = self.envs.step, self.recorded_step
 
@@ -98,6 +99,8 @@ if __name__ == "__main__":
     updates = {
         "Stable-Baselines3 PPO + VecNormalize": stable_baselines3(),
         "rl-details PPO, 10 seeds": Ours(10),
+        "the same, with PopArt": Ours(10, value_target="popart"),
+        "the same, with a symlog critic": Ours(10, value_target="symlog"),
         "rl-details PPO, 20 seeds": twenty,
         "bare physics (a plain mj_step loop)": bare_physics(twenty),
     }
@@ -108,4 +111,6 @@ if __name__ == "__main__":
     for name, cost in zip(updates, costs, strict=True):
         print(f"{name:38}{cost:14.1f}{cost / costs[-1]:11.2f}{costs[0] / cost:12.2f}")
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(f"Peak memory of all four: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB")
+    print(
+        f"Peak memory of all together: {peak / (1e9 if sys.platform == 'darwin' else 1e6):.2f} GB"
+    )

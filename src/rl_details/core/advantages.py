@@ -35,8 +35,13 @@ def gae(
 ) -> FloatArray:
     """Advantages: ``A[t] = delta[t] + gamma * lam * A[t + 1]`` within an episode.
 
-    All arrays are ``[time, ...]``. ``next_values[t]`` is the value of the observation that really
-    followed step ``t``, before any reset. Termination wins where both flags are set.
+    The error is ``delta[t] = rewards[t] + gamma * next_values[t] - values[t]``, without
+    ``next_values[t]`` at a termination.
+
+    All arrays are ``[time, ...]``, as is the result. ``values[t]`` is the value of the observation
+    that step ``t`` acted on, and ``next_values[t]`` of the one that really followed, before any
+    reset. ``terminated[t]`` and ``truncated[t]`` say that step ``t`` ended its episode. Termination
+    wins where both are set.
 
     >>> gae([1.0], [0.0], [10.0], terminated=[False], truncated=[True], gamma=0.5, lam=1.0)
     array([6.])

@@ -58,6 +58,10 @@ def weighted_importance_sampling(
 ) -> Estimate:
     """An episode is worth ``sum(gamma**t * rewards[t] * weight[t] / mean_weight[t])``.
 
+    The three arguments are ``[episode][time]``, and episodes may differ in length. At step ``t``
+    the logged action had ``behavior_probs[t]`` and ``target_probs[t]``, and earned ``rewards[t]``.
+    ``weight[t]`` is the product of target / behaviour over steps 0 to ``t``, both included.
+
     >>> logged = [[0], [0, 1]], [[0.5], [0.5, 1]], [[0.1], [0.9, 1]]
     >>> round(weighted_importance_sampling(*logged, gamma=1).v_target, 6)
     0.9
@@ -88,7 +92,10 @@ def normalized_weights(steps: Steps, ended_episodes: Ended) -> FloatArray:
 def ordinary_importance_sampling(
     rewards: Ragged, behavior_probs: Ragged, target_probs: Ragged, *, gamma: float
 ) -> Estimate:
-    """The same sum without ``mean_weight``: unbiased, but it can overflow to infinity or NaN."""
+    """The same sum without ``mean_weight``: unbiased, but it can overflow to infinity or NaN.
+
+    The three arguments are ``[episode][time]``, as for `weighted_importance_sampling`.
+    """
     steps = flatten(rewards, behavior_probs, target_probs)
     return summarize(steps, np.exp(steps.log_weights), gamma)
 
@@ -96,7 +103,7 @@ def ordinary_importance_sampling(
 def single_step_importance_sampling(
     rewards: ArrayLike, behavior_probs: ArrayLike, target_probs: ArrayLike
 ) -> SingleStepEstimate:
-    """Flat arrays of one-step episodes, each worth ``weight * reward / mean weight``."""
+    """One-step episodes, each worth ``weight * reward / mean weight``. All are ``[episode]``."""
     rewards = finite("rewards", rewards)
     behavior = finite("behavior_probs", behavior_probs, rewards.shape).copy()
     target = finite("target_probs", target_probs, rewards.shape).copy()
@@ -111,7 +118,10 @@ def single_step_importance_sampling(
 
 
 def epsilon_greedy(probs: ArrayLike, epsilon: float, n_actions: int) -> FloatArray:
-    """Action probabilities once a share ``epsilon`` of the actions is uniformly random."""
+    """Action probabilities once a share ``epsilon`` of the actions is uniformly random.
+
+    ``probs`` has any shape, which the result keeps.
+    """
     mixed, epsilon = finite("probs", [probs])[0], fraction("epsilon", epsilon)
     if ((mixed < 0) | (mixed > 1)).any():
         raise ValueError("probs must lie from 0 to 1")

@@ -48,7 +48,7 @@ class RunningMoments:
         self.var = (1 - new) * (self.var + new * shift**2) + new * var
 
     def normalize(self, values: ArrayLike) -> FloatArray:
-        """Standardise and clip at ±10. The statistics stay as they are."""
+        """Standardise ``[..., *shape]`` and clip at ±10. The statistics stay as they are."""
         return ((finite("values", values) - self.mean) / self.std).clip(-CLIP, CLIP)
 
 
@@ -56,7 +56,9 @@ class RewardScaler:
     """Divide rewards by the running standard deviation of a discounted sum of rewards.
 
     Arrays are ``[time, ..., env]``: environments share statistics, and each middle index (a seed)
-    has its own. One call is one batch. No variant subtracts a mean.
+    has its own. ``[time]`` is one environment. ``terminated[t]`` and ``truncated[t]`` say that the
+    step which earned ``rewards[t]`` ended its episode. One call is one batch, and returns the
+    scaled rewards in the same shape. No variant subtracts a mean.
     """
 
     def __init__(self, gamma: float, variant: Variant = "per_step") -> None:
@@ -98,7 +100,10 @@ class RewardScaler:
     def tracked_sums(
         self, rewards: FloatArray, terminated: BoolArray, truncated: BoolArray
     ) -> FloatArray:
-        """The discounted sums whose spread is the scale. Advances the carried past sum."""
+        """The discounted sums whose spread is the scale, shaped as ``rewards``.
+
+        Advances the carried past sum.
+        """
         ended = terminated | truncated
         if self.variant == "batch_future":
             return discounted_sum(rewards, self.gamma * ~ended)

@@ -12,7 +12,8 @@ def returns_to_go(
 ) -> FloatArray:
     """``G[t] = rewards[t] + gamma * G[t + 1]`` over one episode, ``[time, ...]``.
 
-    ``include_current=False`` gives ``G[t + 1]``: the return-to-go that is one step off.
+    ``rewards[t]`` is what the action of step ``t`` earned. ``include_current=False`` gives
+    ``G[t + 1]``: the return-to-go that is one step off.
 
     >>> returns_to_go([1, 2, 3]), returns_to_go([1, 2, 3], include_current=False)
     (array([6., 5., 3.]), array([5., 3., 0.]))
@@ -24,7 +25,8 @@ def returns_to_go(
 def remaining_return(target: ArrayLike, rewards: ArrayLike) -> FloatArray:
     """The acting-time counter: it starts at ``target`` and falls by each reward.
 
-    ``rewards`` is ``[time, ...]``. The result has one more step: the counter for the next action.
+    ``rewards`` is ``[time, ...]`` and ``target`` is ``[...]``. The result is ``[time + 1, ...]``:
+    row ``t`` is the counter before the action of step ``t``.
 
     >>> remaining_return(6, [1, 2])
     array([6., 5., 3.])
@@ -37,8 +39,9 @@ def remaining_return(target: ArrayLike, rewards: ArrayLike) -> FloatArray:
 def context_windows(ends: IntArray, timesteps: IntArray, length: int) -> tuple[IntArray, BoolArray]:
     """Rows and mask, ``[window, length]``, of the windows whose last rows are ``ends``.
 
-    Episodes lie end to end, and ``timesteps`` is each last row's step within its episode. A window
-    that would reach into the episode before is padded on the left, with its own first row.
+    Episodes lie end to end. ``ends`` and ``timesteps``, each last row's step within its episode,
+    are ``[window]``. A window that would reach into the episode before is padded on the left, with
+    its own first row.
 
     >>> context_windows(np.array([6]), np.array([1]), length=3)
     (array([[5, 5, 6]]), array([[False,  True,  True]]))

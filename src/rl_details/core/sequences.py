@@ -21,6 +21,7 @@ def chunk_sequences(
 ) -> Chunks:
     """Cut one environment's steps into chunks that never span two episodes.
 
+    ``episode_ids`` is ``[time]``, and ``features`` and ``states`` are ``[time, ...]``.
     ``states[t]`` is the recurrent state that step ``t`` started from. Most chunks begin in the
     middle of an episode, so each keeps the state of its first step.
 
