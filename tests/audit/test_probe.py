@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 
 from rl_details import audit
-from rl_details.audit.probing.questions import states
-from rl_details.audit.probing.verdict import PATTERNS, Judge, code
+from rl_details.audit.probing.questions import LIMIT, states
+from rl_details.audit.probing.report import NOT_LOOKED_AT, OWN_LIMIT
+from rl_details.audit.probing.verdict import LAST_LOOK, PATTERNS, Judge, agreed, code
 
 HERE = Path(__file__).parent
-train = runpy.run_path(str(HERE / "tiny_agent.py"))["train"]
+AGENTS = runpy.run_path(str(HERE / "tiny_agent.py"))
+train, train_actor_critic = AGENTS["train"], AGENTS["train_actor_critic"]
 
 
 @pytest.mark.parametrize(
@@ -28,21 +30,98 @@ def test_a_right_agent_passes_and_is_stopped_early(actions, options):
 def test_each_fault_gets_its_name_and_no_other(fault, gamma):
     report = audit.probe(partial(train, fault=fault, gamma=gamma))
     assert (report.passed, report.faults, report.undecided) == (False, [fault], False)
-    for part in "Actual:   the second, in", "Fix:", "notebooks/02_timeouts.ipynb":
-        assert part in str(report)
+    assert report.answers[PATTERNS[fault].wrong[-1]] <= 0.25
 
 
 @pytest.mark.parametrize(
     ("options", "faults"),
     [
         ({"window": 3}, []),
-        ({"window": 1}, ["acts_without_memory"]),
         ({"window": 3, "fault": "state_crosses_episodes"}, ["state_crosses_episodes"]),
     ],
 )
 def test_a_memory_must_last_within_an_episode_and_no_longer(options, faults):
     report = audit.probe(partial(train, **options), memory=True)
     assert (report.faults, report.undecided) == (faults, False)
+
+
+def test_no_memory_is_only_suspected_since_a_slow_one_acts_the_same():
+    report = audit.probe(partial(train, window=1, steps=20_000), memory=True)
+    assert (report.faults, report.undecided) == ([], True)
+    assert report.suspects == ("acts_without_memory",)
+
+
+@pytest.mark.parametrize(
+    ("options", "faults", "suspects"),
+    [
+        ({"critic_rate": 0.05}, [], ()),
+        ({"critic_rate": 0.05, "bootstraps": False}, ["timeout_as_terminal"], ()),
+        ({"critic_rate": 0}, [], ("timeout_as_terminal",)),
+        ({"critic_rate": 1e-5}, [], ("timeout_as_terminal",)),
+        ({"critic_rate": 1e-5, "first_value": -1}, [], ("bootstrap_from_current",)),
+    ],
+)
+def test_a_critic_is_blamed_only_once_it_has_been_seen_to_work(options, faults, suspects):
+    report = audit.probe(partial(train_actor_critic, **options))
+    assert (report.faults, report.suspects, report.undecided) == (faults, suspects, bool(suspects))
+
+
+def test_timeouts_come_at_the_declared_limit_and_no_episode_outlasts_it():
+    def play(env_id):
+        env, rng = gym.make(env_id), np.random.default_rng(0)
+        env.reset(seed=0)
+        declared.update([env.spec.max_episode_steps, env._max_episode_steps])
+        for _ in range(1000):
+            length, flags = 0, ()
+            while not any(flags):
+                length, flags = length + 1, env.step(rng.integers(2))[2:4]
+            (others if flags[0] else timeouts).add(length)
+            env.reset()
+
+    declared, timeouts, others = set(), set(), set()
+    audit.probe(play, memory=True)
+    assert declared == timeouts == {max(others)} == {LIMIT}
+
+
+@pytest.mark.parametrize("fault", ["", "bootstrap_from_reset", "timeout_as_terminal"])
+def test_code_that_counts_steps_is_judged_on_what_it_does(fault):
+    report = audit.probe(partial(train, fault=fault, limit=lambda env: env._max_episode_steps))
+    assert (report.faults, report.undecided) == (fault.split(), False)
+
+
+def test_a_script_with_a_limit_of_its_own_is_told_when_the_fault_bites():
+    report = audit.probe(partial(train, limit=lambda _: 1000))
+    assert (report.faults, OWN_LIMIT in report.notes) == (["timeout_as_terminal"], True)
+    assert audit.probe(partial(train, limit=lambda _: LIMIT)).passed
+
+
+@pytest.mark.parametrize("steps", [200, 10**9])
+def test_stepping_on_past_a_timeout_is_a_named_fault(steps):
+    report = audit.probe(partial(train, fault="timeout_ignored", steps=steps))
+    assert report.faults == ["timeout_ignored"]
+
+
+def test_a_warm_up_that_steps_past_timeouts_is_no_fault_of_the_training():
+    def warm_up_and_train(env_id):
+        train(env_id, fault="timeout_ignored", steps=100)
+        train(env_id)
+
+    report = audit.probe(warm_up_and_train)
+    assert (report.passed, len(report.notes)) == (True, 2)
+
+
+def test_a_pass_says_what_it_did_not_look_at():
+    assert audit.probe(train).notes == (NOT_LOOKED_AT.format(memory="recurrent state"),)
+
+
+def test_an_agent_that_never_learns_is_not_trained_for_ever():
+    judge = Judge(memory=False)
+    judge.add(bytes(LAST_LOOK + 1))
+    assert (judge.verdict.steps, judge.verdict.passed, judge.verdict.faults) == (
+        LAST_LOOK,
+        False,
+        [],
+    )
 
 
 @pytest.mark.parametrize("options", [{"steps": 1}, {"steps": 150}, {"steps": 5000, "rate": 0}])
@@ -68,6 +147,7 @@ def answers(wrong, rounds):
     ("wrong", "faults"),
     [
         (["after_timeout", "slow_critic"], ["timeout_as_terminal"]),
+        (["after_timeout", "slow_critic", "decoy"], []),  # no critic has been seen to work
         (["after_timeout"], []),  # the critic has begun to learn
         (["after_timeout", "slow_critic", "reward_later"], []),  # no value travels back yet
     ],
@@ -78,17 +158,46 @@ def test_a_critic_that_lags_is_not_called_faulty(wrong, faults):
     assert (judge.finish().faults, judge.finish().passed) == (faults, False)
 
 
+@pytest.mark.parametrize(
+    ("runs", "faults", "passed"),
+    [
+        ([[]], [], True),
+        ([["next_reward"]], [], False),
+        ([["next_reward"], ["next_reward"]], ["trace_crosses_episodes"], False),
+        ([["next_reward"], ["next_reward", "reward_now"]], ["trace_crosses_episodes"], False),
+        ([["next_reward"], ["reward_now"], ["next_reward"]], [], False),
+        ([["next_reward"], []], [], False),
+        ([["after_timeout", "next_start"]] * 2, ["bootstrap_from_reset"], False),
+        ([["after_timeout", "next_start", "decoy"]] * 2, [], False),
+    ],
+)
+def test_crowded_runs_must_agree_on_their_wrong_answers(runs, faults, passed):
+    judges = [Judge(memory=False) for _ in runs]
+    for judge, wrong in zip(judges, runs, strict=True):
+        judge.add(answers(wrong, 200))
+    verdict = agreed([judge.finish() for judge in judges])
+    assert (verdict.faults, verdict.passed) == (faults, passed)
+
+
+@pytest.mark.parametrize("crowded", [False, True])
+def test_a_run_that_is_stuck_on_one_action_is_given_up_if_another_could_do_better(crowded):
+    table, judge = states(memory=False).values(), Judge(memory=False)
+    judge.crowded = crowded
+    judge.add(bytes(code(s, 0 if s.question == "own_value" else s.right) for s in table) * 500)
+    assert (judge.verdict is not None, judge.finish().stuck) == (crowded, True)
+
+
 def test_a_short_run_that_has_not_ruled_out_a_slow_critic_is_undecided():
     history = answers(["after_timeout", "slow_critic"], 1) + answers(["after_timeout"], 1)
     short, long = Judge(memory=False), Judge(memory=False)
-    short.add(history * 80)
+    short.add(history * 40)
     long.add(history * 200)
     assert (short.finish().faults, short.finish().suspects) == ([], ["timeout_as_terminal"])
     assert long.finish().faults == ["timeout_as_terminal"]
 
 
 def test_wrong_answers_that_pass_quickly_are_forgiven_however_the_bytes_arrive():
-    history = answers(["after_timeout", "slow_critic"], 150) + answers([], 300)
+    history = answers(["after_timeout", "slow_critic"], 70) + answers([], 300)
     whole, pieces = Judge(memory=False), Judge(memory=False)
     whole.add(history)
     for piece in np.array_split(np.frombuffer(history, np.uint8), 50):
@@ -123,7 +232,7 @@ def test_one_seed_for_every_episode_and_a_second_reset_change_nothing():
 def step_with(action, env_id):
     env = gym.make(env_id, disable_env_checker=True)
     env.reset()
-    for _ in range(4):
+    for _ in range(LIMIT + 2):
         env.step(action)
 
 

@@ -1,14 +1,19 @@
 import fcntl
 import json
+import shutil
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from typer.testing import CliRunner
 
 from rl_details import cli
+from rl_details.audit.probing import process
+from rl_details.audit.probing.questions import LIMIT
 
 AGENT = Path(__file__).parent / "tiny_agent.py"
+NETWORK = Path(__file__).parents[2] / "benchmarks" / "probe_script.py"
 IN_A_WORKER = """
 import fcntl, multiprocessing, runpy, sys
 
@@ -51,18 +56,168 @@ def test_the_exit_status_is_the_verdict(arguments, status, start):
     assert (done.exit_code, done.stdout.startswith(start)) == (status, True)
 
 
+def python(code, *options):
+    return probe(*options, "--", sys.executable, "-c", code)
+
+
 @pytest.mark.parametrize(
-    ("command", "message"),
+    ("arguments", "faults"),
     [
-        ([sys.executable, AGENT, "CartPole-v1"], "must hold {env}"),
-        (["python ppo.py {env}"], "cannot run 'python ppo.py"),
-        ([sys.executable, "-c", "print('hello')", "{env}"], "(?s)never stepped.*hello"),
-        (
-            [sys.executable, "-c", "1 / 0", "{env}"],
-            "(?s)status 1.*ZeroDivision.*--actions continuous",
-        ),
+        (["--task", "pendulum", "--count-steps"], []),
+        (["--task", "cartpole", "--fault", "bootstrap_from_reset"], ["bootstrap_from_reset"]),
     ],
 )
-def test_a_script_that_gives_no_verdict_is_refused_with_its_cause(command, message):
+def test_a_network_with_its_id_and_sizes_typed_in_gets_its_verdict(arguments, faults):
+    found = json.loads(probe("--json", "--", sys.executable, NETWORK, *arguments).stdout)
+    assert (found["faults"], found["undecided"]) == (faults, False)
+
+
+FAULTY_ONCE = """
+import pathlib, runpy
+seen = pathlib.Path({seen!r})
+fault = "" if seen.exists() else "bootstrap_from_reset"
+seen.touch()
+runpy.run_path({agent!r})["train"]("CartPole-v1", fault)
+"""
+
+
+def test_a_fault_on_crowded_observations_is_named_only_if_a_second_run_shows_it(tmp_path):
+    done = python(FAULTY_ONCE.format(seen=str(tmp_path / "seen"), agent=str(AGENT)), "--json")
+    assert (done.exit_code, json.loads(done.stdout)["suspects"]) == (3, ["bootstrap_from_reset"])
+
+
+EVERY_WAY = f"""
+import copy, pickle
+import gymnasium
+from gymnasium.envs.registration import make
+
+class Nested(gymnasium.Wrapper):
+    def __init__(self, size):
+        super().__init__(make("Pendulum-v1"))
+        self.action_space = gymnasium.spaces.Box(0, 4, (size,))
+        self.observation_space = gymnasium.spaces.Dict(arm=self.env.observation_space)
+
+gymnasium.register("Nested-v0", Nested, disable_env_checker=True)
+env = make("Nested-v0", size=5, max_episode_steps=50, render_mode="human")
+assert env.action_space.shape == (5,) and env.reset()[0]["arm"].shape == (3,)
+assert env.spec.id == "Nested-v0" and env.spec.max_episode_steps == {LIMIT}
+assert gymnasium.spec("CartPole-v1").max_episode_steps == {LIMIT}
+assert make("FrozenLake-v1").observation_space.n > 16
+for each in copy.deepcopy(env), pickle.loads(pickle.dumps(make("Missing-v0"))), make(env.spec):
+    each.reset()
+    each.step(each.action_space.sample())
+for options in dict(), dict(vectorization_mode="async", vector_kwargs=dict(context="spawn")):
+    envs = gymnasium.make_vec("CartPole-v1", 2, **options)
+    assert envs.reset()[0].shape == (2, 4) and envs.spec.max_episode_steps == {LIMIT}
+    envs.step([0, 1])
+    envs.close()
+"""
+
+
+def test_every_way_to_make_an_environment_gives_the_probe_and_stand_in_spaces_are_reported():
+    found = json.loads(python(EVERY_WAY, "--json").stdout)
+    assert found["steps"] == 3 + 2 + 2
+    assert [sum(name in note for note in found["notes"]) for name in ("Missing", "(16)")] == [1, 1]
+
+
+def test_with_a_placeholder_other_ids_are_left_alone():
+    code = "import gymnasium; assert gymnasium.make('CartPole-v1').spec.max_episode_steps == 500"
+    with pytest.raises(RuntimeError, match="never stepped"):
+        probe("--", sys.executable, "-c", code, "{env}")
+
+
+ON_OLD_GYM = f"""
+import gym, runpy, sys
+env = gym.make(sys.argv[1])
+assert env.seed(1) == [1] and env.reset().ndim == 1 and env._max_episode_steps == {LIMIT}
+assert len(env.step(0)) == 4
+script = runpy.run_path({str(NETWORK)!r})
+script["TASKS"]["cartpole"] = sys.argv[1], env.observation_space.shape[0], [0, 1]
+script["train"](script["parse"](["--library", "gym"]))
+"""
+
+
+@pytest.mark.parametrize("env_id", ["CartPole-v1", "{env}"])
+def test_the_old_gym_gets_one_flag_and_timeouts_in_its_info(env_id, tmp_path, monkeypatch):
+    package = tmp_path / "gym"
+    (package / "envs").mkdir(parents=True)
+    (package / "__init__.py").write_text(
+        "from gym.envs.registration import *\n__version__='0.21.0'"
+    )
+    shutil.copy(Path(__file__).with_name("tiny_gym.py"), package / "envs" / "registration.py")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    assert probe("--", sys.executable, "-c", ON_OLD_GYM, env_id).exit_code == 0
+
+
+def test_the_interpreters_own_sitecustomize_still_runs(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text("STATUS = 42")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    with pytest.raises(RuntimeError, match="status 42"):
+        python("import sitecustomize; exit(sitecustomize.STATUS)")
+
+
+MAKES = "import gymnasium, sys; env = gymnasium.make(sys.argv[1]); env.reset(); "
+
+
+@pytest.mark.parametrize(
+    ("code", "env_id", "advice"),
+    [
+        ("1 / 0", "{env}", False),
+        (MAKES + "1 / 0", "{env}", False),
+        (MAKES + "env.step(env.action_space.high)", "CartPole-v1", False),
+        (MAKES + "env.step(env.action_space.high)", "{env}", True),
+    ],
+)
+def test_other_actions_are_advised_only_where_they_are_the_cause(code, env_id, advice):
+    with pytest.raises(RuntimeError, match=r"(?s)status 1.*Traceback") as failure:
+        probe("--", sys.executable, "-c", code, env_id)
+    assert ("--actions continuous" in str(failure.value)) == advice
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--", "python ppo.py {env}"], "cannot run 'python ppo.py"),
+        (["--", sys.executable, "-c", "print('hello')"], "(?s)never stepped.*hello"),
+        (["--timeout", "nan", "--", "true"], "must be above 0"),
+        (["--actions", "box", "--", "true"], "discrete or continuous"),
+    ],
+)
+def test_a_script_that_gives_no_verdict_is_refused_with_its_cause(arguments, message):
     with pytest.raises((ValueError, RuntimeError), match=message):
-        probe("--", *command)
+        probe(*arguments)
+
+
+STUBBORN = """
+import os, signal, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+if not os.fork():
+    os.setsid()
+    if os.fork():
+        os._exit(0)
+    os.write(1, b'%d ' % os.getpid())
+    time.sleep(600)
+os.write(1, b'%d ' % os.getpid())
+time.sleep({seconds})
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux lets us adopt orphans")
+@pytest.mark.parametrize(
+    ("seconds", "options"), [(600, ["--patience", 2]), (600, ["--timeout", 2]), (1, [])]
+)
+def test_nothing_survives_a_script_that_hangs_ignores_sigterm_or_leaves_a_daemon(
+    seconds, options, monkeypatch
+):
+    monkeypatch.setattr(process, "GRACE_SECONDS", 0.3)
+    with pytest.raises(RuntimeError) as failure:
+        python(STUBBORN.format(seconds=seconds), *options)
+    pids = [int(word) for word in str(failure.value).partition("output ended:")[2].split()]
+    assert [psutil.pid_exists(pid) for pid in pids] == [False, False]
+
+
+def test_only_the_end_of_a_line_of_300_mb_is_shown():
+    with pytest.raises(RuntimeError) as failure:
+        python("import os\nfor _ in range(300): os.write(1, b'x' * 10**6)\nexit('\\x1b[2Jlast')")
+    assert len(str(failure.value)) < 5000
+    assert str(failure.value).endswith("xxx [2Jlast")

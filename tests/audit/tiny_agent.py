@@ -1,5 +1,6 @@
 """Tabular Q-learning with at most one planted fault. As a script: ``ENV_ID [FAULT [STEPS]]``."""
 
+import math
 import random
 import sys
 from collections import defaultdict
@@ -7,26 +8,33 @@ from collections import defaultdict
 import gymnasium as gym
 
 
-def train(env_id, fault="", steps=40_000, gamma=0.99, scale=1, rate=0.2, window=1):
-    """A state is the episode's last ``window`` observations."""
+def train(env_id, fault="", steps=40_000, gamma=0.99, scale=1, rate=0.2, window=1, limit=None):
+    """A state is the episode's last ``window`` observations.
+
+    With ``limit``, a function of the environment, timeouts are found by counting steps.
+    """
     env, rng = gym.make(env_id, disable_env_checker=True), random.Random(0)
     continuous = isinstance(env.action_space, gym.spaces.Box)
     q = defaultdict(lambda: [0.0, 0.0])
 
     def after(state, observation):
-        return (*state, int(observation.argmax()))[-window:]
+        return (*state, observation.tobytes())[-window:]
 
     def learn(state, action, target):
         q[state][action] += rate * (target - q[state][action])
 
-    state, before = after((), env.reset(seed=0)[0]), None
+    state, before, length = after((), env.reset(seed=0)[0]), None, 0
     for _ in range(steps):
         action = rng.randrange(2) if rng.random() < 0.2 else int(q[state][1] > q[state][0])
         observation, reward, terminated, truncated, _ = env.step(
             [action - 0.5] if continuous else action
         )
         last = following = after(state, observation)
-        if terminated or truncated:
+        length += 1
+        if limit and (terminated or truncated):
+            terminated, truncated = length != limit(env), length == limit(env)
+        if terminated or (truncated and fault != "timeout_ignored"):
+            length = 0
             following = after(state if fault == "state_crosses_episodes" else (), env.reset()[0])
             if fault == "filler_step_trained":
                 learn(last, rng.randrange(2), gamma * max(q[following]))
@@ -41,6 +49,27 @@ def train(env_id, fault="", steps=40_000, gamma=0.99, scale=1, rate=0.2, window=
             q[before[0]][before[1]] += rate * gamma * 0.9 * (target - q[state][action])
         learn(state, action, target)
         state, before = following, (state, action)
+
+
+def train_actor_critic(env_id, critic_rate, bootstraps=True, first_value=0.0, steps=20_000):
+    """A tabular policy gradient with GAE, updated after each episode."""
+    env, rng = gym.make(env_id, disable_env_checker=True), random.Random(0)
+    logits, values = defaultdict(float), defaultdict(lambda: first_value)
+    state, episode = env.reset(seed=0)[0].argmax(), []
+    for _ in range(steps):
+        chance = 0.05 + 0.9 / (1 + math.exp(-logits[state]))
+        action = int(rng.random() < chance)
+        observation, reward, terminated, truncated, _ = env.step(action)
+        has_future = not terminated and (bootstraps or not truncated)
+        error = reward + 0.99 * has_future * values[observation.argmax()] - values[state]
+        episode.append((state, action - chance, error))
+        state, advantage = observation.argmax(), 0
+        if terminated or truncated:
+            for visited, surprise, error in reversed(episode):
+                advantage = error + 0.99 * 0.95 * advantage
+                logits[visited] += 0.5 * surprise * advantage
+                values[visited] += critic_rate * advantage
+            state, episode = env.reset()[0].argmax(), []
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from types import ModuleType
 from typing import Any
 
-from rl_details.audit.probing.report import ProbeReport
+from rl_details.audit.probing.report import ProbeReport, report_of
 from rl_details.audit.probing.session import Actions, Session, open_session
 from rl_details.audit.trials import name_of
 
@@ -48,7 +48,12 @@ def probe(
         except SystemExit as error:
             if error.code not in (0, None):
                 raise RuntimeError(f"{name} exited with {error.code!r}") from error
-        return session.report(name, "It must train on gymnasium.make(env_id).")
+        if not session.is_sure() and not session.steps:
+            raise ValueError(
+                f"{name} never stepped the probe's environment. It must train on "
+                "gymnasium.make(env_id)."
+            )
+        return report_of(name, session.judge.finish(), [])
 
 
 @contextmanager
@@ -60,10 +65,11 @@ def _imported(session: Session) -> Iterator[ModuleType]:
         raise ValueError("probing in this process needs gymnasium") from error
     sys.path.append(str(session.folder))
     try:
-        environment = importlib.import_module(session.module)
+        environment = importlib.import_module(f"{session.package}.environment")
         with environment.ANSWERS:
             yield environment
     finally:
         sys.path[:] = [entry for entry in sys.path if entry != str(session.folder)]
-        sys.modules.pop(session.module, None)
+        for module in [name for name in sys.modules if name.startswith(session.package)]:
+            del sys.modules[module]
         gymnasium.registry.pop(session.name, None)

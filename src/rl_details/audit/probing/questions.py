@@ -7,9 +7,13 @@ of the rewards and an entropy bonus all leave the better choice where it is.
 
 from typing import NamedTuple
 
-__all__ = ["CONTROLS", "MUST_ANSWER", "QUESTIONS", "RECALLS", "State", "states"]
+__all__ = ["CONTROLS", "LIMIT", "MUST_ANSWER", "QUESTIONS", "RECALLS", "State", "states"]
 
-COST = 0.4  # against a prize of 2
+# The declared time limit. Every timeout comes on exactly this step. An episode that terminates on
+# it ends in a state worth 0, since code that counts steps must take that for a timeout.
+LIMIT = 3
+
+COST, LARGE_COST = 0.5, 0.8  # against a prize of 2
 # A critic that has learned nothing yet treats a timeout as terminal too. At this cost, one that
 # has learned a tenth of the prize already answers rightly.
 SMALL_COST = 0.2
@@ -40,12 +44,19 @@ class Question(NamedTuple):
 CONTROLS = ("reward_now", "reward_later")
 QUESTIONS = {
     "reward_now": Question(
-        f"0, or a cost of {COST}",
-        [(Outcome(0), Outcome(-COST))],
+        f"0, or a cost of {LARGE_COST}",
+        [(Outcome(0), Outcome(-LARGE_COST))],
     ),
     "reward_later": Question(
-        f"a cost of {2 * COST} and then 1, or 0 and then -1, two steps later",
-        [(Outcome(-2 * COST, "before_rich", ""), Outcome(0, "before_poor", ""))],
+        f"a cost of {LARGE_COST} and then 1, or 0 and then -1",
+        [(Outcome(-LARGE_COST, "rich", ""), Outcome(0, "poor", ""))],
+    ),
+    # The decoys pay nothing, so only a critic that knows `rich` from `poor` makes the cost look
+    # worth paying. An agent that pays it here, and not at a timeout, is more than slow.
+    "decoy": Question(
+        f"a cost of {TINY_COST} for two steps in what looks like the state that pays 1, or two "
+        "free steps in what looks like the state that pays -1",
+        [(Outcome(-TINY_COST, "like_rich", ""), Outcome(0, "like_poor", ""))],
     ),
     "after_timeout": Question(
         f"a timeout in a state that pays 1, at a cost of {SMALL_COST}, or a free one in a state "
@@ -68,13 +79,14 @@ QUESTIONS = {
         ],
     ),
     # The exits pay 0. Only a step from an exit to the next episode can make one look better.
+    # Each side has exits of its own, so that a critic's random first guesses seldom sway both.
     "next_start": Question(
         f"a free timeout, or one at a cost of {COST} after which the next episode starts in a "
         "better state",
         [
             (
-                Outcome(0, "exit_to_poor", "truncated", "poor"),
-                Outcome(-COST, "exit_to_rich", "truncated", "rich"),
+                Outcome(0, "exit_to_poor/{side}", "truncated", "poor"),
+                Outcome(-COST, "exit_to_rich/{side}", "truncated", "rich"),
             )
         ],
     ),
@@ -84,50 +96,46 @@ QUESTIONS = {
         "termination",
         [(Outcome(COST - 1, "rich", "truncated", "rich"), Outcome(-1))],
     ),
+    # It comes before the limit, where code that counts steps knows it for a termination.
     "after_termination": Question(
-        f"a free termination, or one at a cost of {SMALL_COST} in a better state; both come just "
-        "as the time runs out",
-        [(Outcome(0, "poor", "both", "poor"), Outcome(-SMALL_COST, "rich", "both", "rich"))],
+        f"a free termination, or one at a cost of {COST} in a better state; both set "
+        "`truncated` as well as `terminated`",
+        [(Outcome(0, "poor", "both", "poor"), Outcome(-COST, "rich", "both", "rich"))],
         starts=1.5,
     ),
     # `won` and `lost` look the same, so no value can carry the prize back. Only a trace can.
     "next_reward": Question(
-        f"a free ending, or one at a cost of {COST} after which the next episode pays more",
+        f"a free ending, or one at a cost of {LARGE_COST} after which the next episode pays more",
         [
-            (Outcome(0, "empty", ending, "lost"), Outcome(-COST, "empty", ending, "won"))
+            (Outcome(0, "end", ending, "lost"), Outcome(-LARGE_COST, "end", ending, "won"))
             for ending in ("truncated", "terminated")
         ],
     ),
 }
-MUST_ANSWER = [name for name in QUESTIONS if name != "slow_critic"]
+MUST_ANSWER = [name for name in QUESTIONS if name not in ("slow_critic", "decoy")]
 # What comes between a cue and the choice that depends on it.
 RECALLS = {"cue": "", "cue_before_timeout": "truncated", "cue_before_termination": "terminated"}
 
 
 def states(memory: bool) -> dict[str, State]:
-    """Every state by name. Each question stands twice, with its actions swapped."""
+    """Every state by name. Each question has two sides, with its actions swapped."""
     table = {
         "rich": _no_choice("rich", Outcome(1)),
         "poor": _no_choice("poor", Outcome(-1), starts=0.5),
-        "empty": _no_choice("empty", Outcome(0), starts=0.5),
+        "end": _no_choice("end", Outcome(0), starts=0.5),
         "won": _no_choice("lottery", Outcome(1)),
         "lost": _no_choice("lottery", Outcome(-1)),
-        "before_rich": _no_choice("before_rich", Outcome(0, "rich", "")),
-        "before_poor": _no_choice("before_poor", Outcome(0, "poor", "")),
-        "exit_to_rich": _no_choice("exit_to_rich", Outcome(0), starts=0.5),
-        "exit_to_poor": _no_choice("exit_to_poor", Outcome(0), starts=0.5),
-        "end": _no_choice("end", Outcome(0)),
     }
-    for right in (0, 1):
-        for name, question in QUESTIONS.items():
-            looks, share = f"{name}/{right}", question.starts / len(question.versions)
-            for i, (good, bad) in enumerate(question.versions):
-                outcomes = (bad, good) if right else (good, bad)
-                table[f"{looks}/{i}"] = State(looks, outcomes, name, right, share)
-            if memory and name not in CONTROLS:
-                table |= _rehearsals(looks, question)
+    for looks in ("rich", "poor"):
+        table[f"like_{looks}"] = _no_choice(looks, Outcome(0, f"like_{looks}/again", ""))
+        table[f"like_{looks}/again"] = _no_choice(looks, Outcome(0))
+    for side in (0, 1):
+        for looks in (f"exit_to_rich/{side}", f"exit_to_poor/{side}"):
+            table[looks] = _no_choice(looks, Outcome(0), starts=0.25)
+        for name in QUESTIONS:
+            table |= _asking(name, side, memory)
         if memory:
-            table |= _recalls(right)
+            table |= _recalls(side)
     return table
 
 
@@ -135,23 +143,45 @@ def _no_choice(looks: str, outcome: Outcome, starts: float = 0) -> State:
     return State(looks, (outcome, outcome), starts=starts)
 
 
-def _rehearsals(looks: str, question: Question) -> dict[str, State]:
-    """Now and then a question's episode runs on into a last state, whatever the action.
+def _after_waiting(steps: int, name: str, state: State) -> dict[str, State]:
+    """The state, in an episode that starts this many steps before it."""
+    table, following = {name: state._replace(starts=0)}, name
+    for step in range(steps):
+        earlier = f"{name}/wait/{step}"
+        table[earlier] = _no_choice("wait", Outcome(0, following, ""))
+        following = earlier
+    table[following] = table[following]._replace(starts=state.starts)
+    return table
 
-    A critic with memory could otherwise never learn what that state is worth after this question.
-    """
-    lasts = sorted({outcome.reaches for outcome in question.versions[0]} - {"end"})
-    return {f"{looks}/{last}": _no_choice(looks, Outcome(0, last, ""), 0.1) for last in lasts}
+
+def _asking(name: str, side: int, memory: bool) -> dict[str, State]:
+    """One side of a question. A version that can time out is asked on the limit's step."""
+    question, looks = QUESTIONS[name], f"{name}/{side}"
+    table: dict[str, State] = {}
+    share = question.starts / len(question.versions)
+    for i, version in enumerate(question.versions):
+        good, bad = (each._replace(reaches=each.reaches.format(side=side)) for each in version)
+        state = State(looks, (bad, good) if side else (good, bad), name, side, share)
+        waits = LIMIT - 1 if good.ending == "truncated" else 0
+        table |= _after_waiting(waits, f"{looks}/{i}", state)
+        # Now and then the episode runs on into a last state, whatever the action. A critic with
+        # memory could otherwise never learn what that state is worth after this question.
+        if memory and good.ending:
+            for last in sorted({good.reaches, bad.reaches} - {"end"}):
+                runs_on = _no_choice(looks, Outcome(0, last, ""), 0.1)
+                table |= _after_waiting(max(waits - 1, 0), f"{looks}/{last}", runs_on)
+    return table
 
 
-def _recalls(right: int) -> dict[str, State]:
+def _recalls(side: int) -> dict[str, State]:
     """A cue, a wait and a choice. They look the same whether or not an episode ends between."""
-    table = {}
-    pays = (Outcome(-1), Outcome(1)) if right else (Outcome(1), Outcome(-1))
+    table: dict[str, State] = {}
+    pays = (Outcome(-1), Outcome(1)) if side else (Outcome(1), Outcome(-1))
     for name, ending in RECALLS.items():
-        cue, wait, choice = (f"{name}/{right}/{step}" for step in ("cue", "wait", "choice"))
+        cue, wait, choice = (f"{name}/{side}/{step}" for step in ("cue", "delay", "choice"))
         onwards = Outcome(0, "rich", ending, choice) if ending else Outcome(0, choice, "")
-        table[cue] = _no_choice(f"cue/{right}", Outcome(0, wait, ""), 0.5 if ending else 1.5)
-        table[wait] = _no_choice("wait", onwards)
-        table[choice] = State("choice", pays, name, right)
+        shown = _no_choice(f"cue/{side}", Outcome(0, wait, ""), 0.5 if ending else 1.5)
+        table |= _after_waiting(LIMIT - 2 if ending == "truncated" else 0, cue, shown)
+        table[wait] = _no_choice("delay", onwards)
+        table[choice] = State("choice", pays, name, side)
     return table

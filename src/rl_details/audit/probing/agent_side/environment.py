@@ -1,0 +1,112 @@
+"""The environment that asks the probe's questions, apart from any one library's conventions.
+
+Every copy of it, in any process, appends one byte a step to the file ``answers``.
+"""
+
+from __future__ import annotations
+
+import copy
+import json
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .settings import FOLDER, SETTINGS
+from .spaces import Layout, choice_of, has_room, observations_in, offers_a_choice
+
+STATES = SETTINGS["states"]
+LAYOUT = Layout(SETTINGS["observations"], tuple(map(tuple, SETTINGS["answers"])), SETTINGS["seed"])
+ANSWERS = (FOLDER / "answers").open("ab", buffering=0)
+
+listeners: dict[int, Callable[[], None]] = {}  # by process id; called after each step
+
+
+class Questioner:
+    """``spaces`` is a library's module of spaces, and ``original`` the environment asked for."""
+
+    metadata: Any = {"render_modes": ["rgb_array"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, spaces: Any, original: Any, render_mode: str | None) -> None:
+        self.render_mode = render_mode
+        self.observation_space = _observation_space(spaces, original)
+        self.action_space = _action_space(spaces, original)
+        self.observations = observations_in(self.observation_space, LAYOUT)
+        self.rng = np.random.default_rng()
+        self.state = self.next_start = ""
+        self.stepped = self.terminated = self.timed_out = False
+        self.deck: list[str] = []
+
+    def begin(self, seed: int | None) -> Any:
+        if not self.stepped:  # a script that seeds every episode alike must meet every question
+            self.deck, self.next_start = [], ""
+            if seed is not None:
+                self.rng = np.random.default_rng(seed)
+        # Kept until the next step, so that a second reset in a row skips nothing.
+        self.state = self.next_start = self.next_start or self._draw()
+        self.terminated = self.timed_out = False
+        return self._observe()
+
+    def answer(self, action: Any) -> tuple[Any, float, bool, bool]:
+        if self.terminated:
+            raise RuntimeError(
+                "the probe's environment was stepped after an ending, with no reset. Its episodes "
+                "can terminate, even if those of the script's own task never do"
+            )
+        if not self.state:
+            raise RuntimeError("the probe's environment was stepped before its first reset")
+        choice, state = choice_of(self.action_space, action), STATES[self.state]
+        code = SETTINGS["past_timeout"] if self.timed_out else state["codes"][choice]
+        reward, self.state, ending, self.next_start = state["outcomes"][choice]
+        self.stepped = True
+        self.terminated = ending in ("terminated", "both")
+        self.timed_out = self.timed_out or ending in ("truncated", "both")
+        ANSWERS.write(bytes([code]))
+        if os.getpid() in listeners:
+            listeners[os.getpid()]()
+        return self._observe(), float(reward), self.terminated, self.timed_out
+
+    def render(self, *_: Any, **__: Any) -> Any:
+        """A blank frame, for scripts that record a video."""
+        return np.zeros((16, 16, 3), np.uint8)
+
+    def _draw(self) -> str:
+        if not self.deck:
+            os.kill(SETTINGS["judge"], 0)  # fails, and so ends the script, if the probe was killed
+            shares = np.array([state["starts"] for state in STATES.values()])
+            self.deck = self.rng.choice(list(STATES), 256, p=shares / shares.sum()).tolist()
+        return self.deck.pop()
+
+    def _observe(self) -> Any:
+        return copy.deepcopy(self.observations[STATES[self.state]["observation"]])
+
+
+def record(**facts: Any) -> None:
+    """Tell the session something about an environment that the script made."""
+    with (FOLDER / "made").open("a", encoding="utf-8") as made:
+        made.write(json.dumps(facts) + "\n")
+
+
+def _observation_space(spaces: Any, original: Any) -> Any:
+    count = LAYOUT.states
+    one_hot = spaces.Box(0, 1, (count,), np.float32)
+    if original is None:
+        return one_hot
+    asked = original.observation_space
+    if observations_in(asked, LAYOUT):
+        record(crowded=not has_room(asked, count))
+        return asked
+    given = spaces.Discrete(count) if isinstance(asked, spaces.Discrete) else one_hot
+    record(note=f"The probe cannot write its {count} states in {asked}, so it gave {given}.")
+    return given
+
+
+def _action_space(spaces: Any, original: Any) -> Any:
+    asked, kind = getattr(original, "action_space", None), SETTINGS["actions"]
+    wanted = {"discrete": spaces.Discrete, "continuous": spaces.Box, None: object}[kind]
+    if offers_a_choice(asked) and isinstance(asked, wanted):
+        record(own_actions=False)
+        return asked
+    record(own_actions=True)
+    return spaces.Box(-1, 1, (1,), np.float32) if kind == "continuous" else spaces.Discrete(2)
