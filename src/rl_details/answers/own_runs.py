@@ -105,9 +105,10 @@ def origin(results: Results) -> str:
     if changes := results.manifest["changes"]:
         listed = ", ".join(literal(f"{name}={value}") for name, value in changes.items())
         sentences.append(f"Your parameters: {listed}.")
-    sentences.append(f"{int(summary.diverged.sum())} of {len(summary)} runs diverged.")
+    if diverged := int(summary.diverged.sum()):
+        sentences.append(f"In all, {diverged} of {len(summary)} runs diverged.")
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
-        sentences.append(f"{unscored} have no score, as no episode ended in their last tenth.")
+        sentences.append(f"In {unscored}, no episode ended in the last tenth, so they have no score.")
     if summary.score.isna().any() and "failed" not in changes:
         sentences.append("For a verdict all the same, set `failed` to `drop` or to their score.")
     return " ".join(sentences)
