@@ -25,6 +25,7 @@ def set_up() -> None:
     """Our look for figures, and tables whose cells are not cut short."""
     plots.use_style()
     pd.set_option("display.max_colwidth", None, "display.max_rows", 100)
+    pd.set_option("display.float_format", "{:g}".format)
     if shell := get_ipython():  # or pyplot, once it is loaded, would store them at thrice the size
         shell.display_formatter.formatters["image/png"].for_type(Sheet, Sheet._repr_png_)
 

@@ -25,6 +25,7 @@ TOPICS = {
     "off_policy": "Off-policy",
     "audit_your_code": "Audit",
     "ppo_details": "PPO's details",
+    "paper_table": "A paper's table",
     "ppo_in_one_page": "PPO in one page",
 }
 
