@@ -199,13 +199,13 @@ def contrast_over_tasks(tasks: Sequence[FloatArray], weights: Sequence[float]) -
     by_task = np.square(errors).sum(axis=2)
     by_seed = (held * (by_task / counts)[..., None]).sum(axis=1)  # a seed on few tasks counts less
     freedoms = [
-        min(_freedom(by_task[group], counts[group] - 1), _freedom(by_seed[group], 1) - 1)
+        min(freedom(by_task[group], counts[group] - 1), freedom(by_seed[group], 1) - 1)
         for group in range(len(scores))
     ]
     return _welch(gap, variances, freedoms, int(seeds[0]))
 
 
-def _freedom(variances: FloatArray, freedoms: ArrayLike) -> float:
+def freedom(variances: FloatArray, freedoms: ArrayLike) -> float:
     """Satterthwaite's degrees of freedom for a sum of variances."""
     if not variances.any():
         return np.inf
@@ -215,9 +215,9 @@ def _freedom(variances: FloatArray, freedoms: ArrayLike) -> float:
 def _welch(gap: float, variances: FloatArray, freedoms: ArrayLike, seeds: int) -> Difference:
     if not variances.any():
         return Difference(gap, gap, gap, float(gap == 0), seeds)
-    error, freedom = float(np.sqrt(variances.sum())), _freedom(variances, freedoms)
-    half = float(scipy.special.stdtrit(freedom, 1 - ALPHA / 2)) * error
-    p_value = float(2 * scipy.special.stdtr(freedom, -abs(gap) / error))
+    error, degrees = float(np.sqrt(variances.sum())), freedom(variances, freedoms)
+    half = float(scipy.special.stdtrit(degrees, 1 - ALPHA / 2)) * error
+    p_value = float(2 * scipy.special.stdtr(degrees, -abs(gap) / error))
     return Difference(gap, gap - half, gap + half, p_value, seeds)
 
 
@@ -253,8 +253,8 @@ def seeds_needed(
     normal = scipy.stats.norm
     seeds = max(2, int((spread * max(0, normal.isf(ALPHA / 2) + normal.ppf(power))) ** 2))
     while True:  # up from the normal approximation, which is a few seeds short
-        freedom = _freedom(variances, seeds - 1.0)
-        threshold = scipy.stats.t.isf(ALPHA / 2, freedom)
-        if not scipy.stats.nct.sf(threshold, freedom, seeds**0.5 / spread) < power:
+        degrees = freedom(variances, seeds - 1.0)
+        threshold = scipy.stats.t.isf(ALPHA / 2, degrees)
+        if not scipy.stats.nct.sf(threshold, degrees, seeds**0.5 / spread) < power:
             return seeds
         seeds += 1

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from matplotlib.text import Text
 
 from rl_details import sheet
-from rl_details.answers import figures
+from rl_details.answers.reports import Answer
 from rl_details.results.files import compare_files
 from rl_details.studies import compare
 
@@ -66,11 +66,27 @@ def test_labels_stay_text_in_every_table(answer):
         assert cell in latex
 
 
-def test_a_figure_says_where_arms_of_unequal_length_were_scored(tmp_path):
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({}, "Incomplete: the arms differ in length"),
+        ({"at": 20}, "Incomplete: 1 of 3 runs of short diverged"),
+        ({"at": 20, "failed": "drop"}, "were dropped; scored at step 20"),
+        ({"at": "end", "failed": 0}, "scored as 0; each run is scored at its own end"),
+        ({"at": 20, "failed": 0, "higher_is_better": False}, "Lower is taken as better"),
+    ],
+)
+def test_every_table_and_figure_says_what_is_open_and_what_was_settled(options, said, tmp_path):
     for arm, length in [("long", 40), ("short", 20)]:
         (tmp_path / arm).mkdir()
-        for seed in range(2):
-            np.save(tmp_path / arm / f"seed{seed}.npy", np.arange(length) + seed / 2)
-    results = compare_files({arm: tmp_path / arm for arm in ["long", "short"]})
-    note = " ".join(figures.comparison(results).get_supxlabel().split())
-    assert note.endswith("so they are compared at the first 20 points.")
+        for seed in range(3):
+            level = np.nan if (arm, seed) == ("short", 2) else seed / 2
+            np.save(tmp_path / arm / f"seed{seed}.npy", np.arange(length) + level)
+    answer = Answer(
+        compare_files(str(tmp_path / "{arm}" / "seed{seed}"), baseline="short", **options)
+    )
+    table = answer.table
+    latex = " ".join(re.findall(r"footnotesize (.*)\}", table.latex()))
+    markdown = MarkdownIt().render(table.markdown())
+    for text in [answer.figure.get_supxlabel(), latex, markdown, table.csv(), repr(table)]:
+        assert said in " ".join(text.split())

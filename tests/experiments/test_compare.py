@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ import scipy.stats
 
 from rl_details.learners import ppo
 from rl_details.results import effects
+from rl_details.results.files import compare_files
 from rl_details.studies import compare, factorial
 
 TINY = ppo.Config(env_id="CartPole-v1", total_steps=256, rollout_steps=32, minibatches=2, epochs=1)
@@ -50,6 +52,10 @@ def test_a_task_with_large_scores_does_not_outvote_the_others():
     answer = compare({"new": arm(0), "old": arm(1)}, seeds=3, tasks=list(sizes), workers=1)
     assert list(answer.comparisons.task) == ["all tasks", *sizes]
     assert list(answer.comparisons.verdict) == ["better", "better", "better", "worse"]
+    scale = {"a": (0, 2), "b": (-2, 0), "large": (0, 10_000)}
+    scaled = compare({"new": arm(0), "old": arm(1)}, tasks=list(sizes), reference=scale, workers=1)
+    means = scaled.aggregates.query("statistic == 'mean'").value
+    assert list(means) == pytest.approx([2.49 / 3, 1.5 / 3], abs=0.002)
     assert answer.difference.difference == pytest.approx((2 / 1.5 - 100 / 9950) / 3, abs=0.002)
 
 
@@ -128,3 +134,80 @@ def test_a_factorial_varies_a_configs_fields():
     ]:
         with pytest.raises(ValueError, match=message):
             factorial(CONSTANT, factors)
+
+
+@pytest.mark.parametrize("ending", [ZeroDivisionError("no luck"), SystemExit("no luck"), None])
+def test_a_run_that_raises_has_failed_and_the_others_are_kept(ending):
+    def fragile(seed, level=9):
+        if seed == 3 and ending:
+            raise ending
+        return None if seed == 3 else noisy(level)(seed)
+
+    arms = {"new": fragile, "old": noisy(0)}
+    answer = compare(arms, seeds=10, workers=1)
+    assert (answer.difference.verdict, answer.results.summary.score.count()) == ("incomplete", 19)
+    assert ("no luck" if ending else "not None") in str(answer)
+    settled = compare(arms, seeds=10, failed="drop", workers=1).difference
+    assert (settled.verdict, settled.seeds) == ("better", 9)
+    found = factorial(fragile, {"level": [9, 0]}, seeds=4, workers=1)
+    assert found.effects.verdict[0] == "incomplete"
+    assert ("no luck" if ending else "not None") in str(found)
+
+
+def test_a_run_in_which_no_episode_ended_late_is_not_dropped_in_silence():
+    long = replace(CONSTANT, time_limit=50)
+    row = compare({"long": long, "short": CONSTANT}, seeds=2, workers=1).difference
+    assert row.verdict == "incomplete"
+    assert "no episode end in the last tenth" in row.note
+
+
+def test_arms_of_different_lengths_are_compared_at_a_step():
+    arms = {"long": replace(CONSTANT, total_steps=512, time_limit=8), "short": CONSTANT}
+    assert compare(arms, seeds=2, workers=1).difference.verdict == "incomplete"
+    assert compare(arms, seeds=2, at=256, workers=1).difference.difference == 4
+    curves = {"long": lambda seed: np.arange(200.0) + seed, "short": lambda seed: np.arange(100.0)}
+    assert compare(curves, seeds=3, workers=1).difference.verdict == "incomplete"
+    assert compare(curves, seeds=3, at=100, workers=1).difference.difference == 1
+
+
+@pytest.mark.parametrize(
+    ("metric", "verdict"), [("kl", "higher"), ("value_loss", "worse"), ("success_rate", "better")]
+)
+def test_a_metrics_direction_is_not_guessed(metric, verdict):
+    def arm(seed, level):
+        return {metric: noisy(level)(seed)}
+
+    arms = {"a": partial(arm, level=9), "b": partial(arm, level=0)}
+    assert compare(arms, metric=metric, workers=1).difference.verdict == verdict
+    assert factorial(arm, {"level": [9, 0]}, metric=metric, workers=1).effects.verdict[0] == verdict
+
+
+def test_a_third_arm_on_other_seeds_does_not_unpair_the_first_two():
+    two = compare({"a": noisy(1), "b": noisy(0)}, seeds=5, workers=1)
+    arms, seeds = {"a": noisy(1), "c": noisy(7), "b": noisy(0)}, {"a": 5, "c": 3, "b": 5}
+    three = compare(arms, seeds=seeds, workers=1)
+    assert two.difference.equals(three.difference)
+    assert list(three.comparisons.method) == ["paired", "welch"]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"higher_is_better": False}, {"margin": 5}, {"baseline": "=a"}, {"failed": 0}]
+)
+def test_an_answers_own_summary_reads_back_to_the_same_rows(options, tmp_path):
+    def arm(level):
+        return lambda seed: (
+            np.nan if seed == 1 and "failed" in options else 10 * seed + noisy(level)(seed)
+        )
+
+    answer = compare({"=a": arm(2), "b": arm(0)}, seeds=8, workers=1, **options)
+    answer.results.save(tmp_path)
+    again = compare_files(tmp_path / "summary.csv").comparisons
+    assert answer.difference.verdict != "inconclusive"
+    pd.testing.assert_frame_equal(again, answer.comparisons)
+
+
+def test_other_scores_under_the_same_labels_are_another_answer(tmp_path):
+    for _ in range(2):
+        compare({"a": noisy(1), "b": noisy(0)}, workers=1).results.save(tmp_path)
+    with pytest.raises(ValueError, match="another question"):
+        compare({"a": noisy(2), "b": noisy(0)}, workers=1).results.save(tmp_path)

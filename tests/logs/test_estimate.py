@@ -32,7 +32,8 @@ def estimate(tmp_path):
 SAME = {
     "clean": CLEAN,
     "shuffled": HEADER + "b,1,4,0.5,1\na,0,1,0.5,1\nb,0,3,0.5,0.25\n",
-    "interleaved": "episode,reward,behavior_prob,target_prob\nb,3,.5,.25\na,1,.5,1\nb,4,.5,1",
+    "no_steps": "episode,reward,behavior_prob,target_prob\nb,3,.5,.25\nb,4,.5,1\na,1,.5,1",
+    "running_clock": CLEAN.replace("b,1", "b,2").replace("b,0", "b,1"),
     "rllib": CLEAN.replace(HEADER, "eps_id,t,rewards,action_prob,target_prob\n"),
     "words": CLEAN.replace(HEADER, "Episode ,STEP,Reward,Behaviour prob,Target-Prob\n"),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -71,6 +72,8 @@ BAD = {
     "row 3, column reward: '1,250' is not a number": SEMICOLONS.replace(";3;", ";1,250;"),
     "row 3, column reward: '1.250'": SEMICOLONS.replace(".", ",").replace(";3;", ";1.250;"),
     "row 2, column note: a quote": HEADER[:-1] + ',note\na,0,1,1,1,"oh\nb,0,1,1,1,\n',
+    "row 3, column reward: '1.250' is ambiguous": HEADER.replace(",", ";")
+    + "a;0;950;1;1\nb;0;1.250;1;1\n",
     "no column target_prob": CLEAN.replace("target_prob", "new"),
     "column reward appears twice": CLEAN.replace("step", "reward"),
     "no header": "1,0,1,1,1\n",
@@ -151,10 +154,24 @@ def test_a_collapse_is_printed_beside_the_estimate(estimate):
     assert "collapsed onto about 1.0 of 51 episodes" in second
 
 
-def test_missing_steps_and_steps_without_weight_are_noticed(estimate):
-    assert "missing before row 4" in str(estimate(CLEAN.replace("b,1", "b,5")))
+def test_steps_without_weight_are_noticed(estimate):
     assert "zero from step 0" in str(estimate(HEADER + "a,0,1,1,0\n"))
-    assert "missing" not in str(estimate(CLEAN))
+
+
+@pytest.mark.parametrize("steps", [(0, 5), (3, 4)], ids=["gap", "late start"])
+def test_missing_steps_are_refused_unless_the_user_says_that_none_is(estimate, steps):
+    log = CLEAN.replace("b,1", f"b,{steps[1]}").replace("b,0", f"b,{steps[0]}")
+    with pytest.raises(ValueError, match="--consecutive"):
+        estimate(log)
+    assert estimate(log, consecutive=True).v_target == pytest.approx(VALUE)
+
+
+@pytest.mark.parametrize("ids", ["001001", "abab", "0110"])
+def test_two_logs_that_reuse_their_ids_are_not_taken_for_one(estimate, ids):
+    log = "episode,reward,behavior_prob,target_prob\n" + "".join(f"{i},1,1,1\n" for i in ids)
+    with pytest.raises(ValueError, match=r"comes back.*--interleaved"):
+        estimate(log)
+    assert estimate(log, interleaved=True).episodes == 2
 
 
 def test_the_user_names_a_column_and_the_name_wins_over_the_usual_one(estimate):
@@ -179,7 +196,8 @@ def test_logarithms_give_the_same_value_even_where_probabilities_would_underflow
     assert result.v_target == pytest.approx(VALUE)
     assert "new (logarithms)" in str(result)
     assert estimate(table | {"target_log_prob": [0, -np.inf, 0]}).v_target == pytest.approx(1)
-    assert "yet lies from 0 to 1" in str(estimate(CLEAN.replace("target_", "target_log_")))
+    with pytest.raises(ValueError, match="yet lies from 0 to 1"):
+        estimate(CLEAN.replace("target_", "target_log_"))
     with pytest.raises(ValueError, match="--column target_log_prob=target_prob"):
         estimate(table | {"target_prob": logp})
 
@@ -196,6 +214,8 @@ def test_a_bandit_log_is_read_as_one_step_episodes_only_when_asked(tmp_path):
     assert CliRunner().invoke(cli.app, command).exit_code == 2
 
 
-def test_stray_quotes_that_swallow_rows_are_noticed(estimate):
+def test_stray_quotes_that_swallow_rows_are_refused_and_a_cell_of_two_lines_is_not(estimate):
     text = HEADER[:-1] + ',note\na,0,1,1,1,"oh\nb,0,1,1,1,\nc,0,1,1,1,no"\nd,0,1,1,1,\n'
-    assert "spans 3 lines in row 2, column note" in estimate(text).notices[0]
+    with pytest.raises(ValueError, match="row 2, column note: a quoted cell spans 3 lines"):
+        estimate(text)
+    assert estimate(HEADER[:-1] + ',note\na,0,1,1,1,"oh,\nno"\n').episodes == 1

@@ -12,6 +12,7 @@ import scipy.stats
 from typer.testing import CliRunner
 
 from rl_details import cli
+from rl_details.answers import reports
 from rl_details.results import Results
 from rl_details.results.files import compare_files
 
@@ -80,14 +81,12 @@ def test_every_format_gives_welchs_interval_on_the_last_tenth(name, tmp_path):
         "Scores, by arm\n\n" + TABLE.upper().replace("\nOLD,0", "\n,,\n\nOLD,0"),
         "\ufeff" + TABLE.replace(",", " ; ").replace(".", ",").replace("\n", "\r\n"),
         TABLE + "new,1,7.5\n",
-        TABLE + "new,9,\n",
     ],
 )
 def test_a_table_of_scores_however_it_was_saved(text, tmp_path):
     (tmp_path / "scores.csv").write_bytes(text.encode())
     row = compare_files("scores.csv").comparisons.iloc[0]
     assert [row.low, row.high] == pytest.approx(WELCH)
-    assert bool(row.note) == (len(text) > len(TABLE) and text.startswith(TABLE))
 
 
 def test_each_option_reaches_the_answer(tmp_path):
@@ -100,11 +99,14 @@ def test_each_option_reaches_the_answer(tmp_path):
 
     assert answer()["difference"] == pytest.approx(6)
     assert answer("--baseline=new")["difference"] == pytest.approx(-6)
+    assert answer()["verdict"] == "higher"
+    assert answer("--higher-is-better")["verdict"] == "better"
     assert answer("--lower-is-better")["verdict"] == "worse"
     assert answer("--margin=20")["verdict"] == "equivalent"
     paired = scipy.stats.ttest_rel([5, 7, 9], [1, 2, 3]).confidence_interval()
     assert [answer("--paired")[end] for end in ["low", "high"]] == pytest.approx(paired)
-    assert "left out: new seed 3" in answer("--paired")["note"]
+    assert answer("--where", "seed!=3")["seeds"] == 3
+    assert answer("--at=500")["arm_mean"] == pytest.approx(8 + (480 - 955) / 100)
 
 
 def test_files_are_paired_by_the_number_that_differs_between_their_names(tmp_path):
@@ -114,7 +116,7 @@ def test_files_are_paired_by_the_number_that_differs_between_their_names(tmp_pat
     assert (row.seeds, row.difference) == pytest.approx((2, 5.5))
 
 
-def test_bad_runs_are_named_and_left_out(tmp_path):
+def test_bad_runs_are_named_and_leave_no_verdict_until_they_are_settled(tmp_path):
     write(tmp_path)
     curve(99)[:40].to_csv("new/short.csv")
     curve(np.where(STEPS > 950, np.nan, 99)).to_csv("new/diverged.csv", na_rep="nan")
@@ -122,27 +124,36 @@ def test_bad_runs_are_named_and_left_out(tmp_path):
     shutil.copy("new/new_lr3_0.csv", "new/z_copy.csv")
     (tmp_path / "old" / "empty.csv").touch()
     (tmp_path / "old" / "never_began").mkdir()
-    (tmp_path / "old" / "torn.csv").write_text("step,return\n10,1\n20")
+    (tmp_path / "old" / "torn.csv").write_text("step,return\n10\n20,1\n")
     lines = run("new=new", "old=old").splitlines()
     for name, cause in {
-        "short": "cut short at 40%", "diverged": "NaN or infinity at 5", "blank": "in 50 of 100",
-        "z_copy": "duplicate of new/new_lr3_0", "empty": "empty", "never_began": "no file",
-        "torn": "row 3",
-    }.items():  # fmt: skip
+        "short": "cut short at 40%",
+        "diverged": "NaN or infinity at 5",
+        "blank": "empty after step 500",
+        "empty": "empty",
+        "never_began": "no file",
+        "torn": "row 2",
+    }.items():
         line = next(line for line in lines if f"/{name}" in line)
-        assert "LEFT OUT" in line
+        assert "NO SCORE" in line
         assert cause in line
-    assert "+6.00" in lines[-1]
-    assert "4 against 3 seeds" in lines[-1]
+    (row,) = json.loads(run("new=new", "old=old", "--json"))
+    assert [row[key] for key in ["verdict", "seeds", "baseline_seeds"]] == ["incomplete", 4, 3]
+    (row,) = json.loads(run("new=new", "old=old", "--json", "--failed=drop"))
+    assert [row["low"], row["high"]] == pytest.approx(WELCH)
+    (row,) = json.loads(run("new=new", "old=old", "--json", "--failed", "-1"))
+    assert (row["arm_mean"], row["baseline_mean"]) == pytest.approx((29 / 7, 3 / 6))
 
 
-def test_arms_of_unequal_length_are_compared_where_both_got_to(tmp_path):
+def test_arms_of_unequal_length_are_compared_at_the_step_that_the_user_gives(tmp_path):
     arms = write(tmp_path)
     for seed, level in enumerate(LEVELS["new"]):
         curve(level, np.arange(1, 301) * 10).to_csv(f"new/new_lr3_{seed}.csv")
-    row = compare_files(arms).comparisons.iloc[0]
+    for options in [{}, {"failed": "drop"}, {"at": 3000}]:
+        assert compare_files(arms, **options).comparisons.verdict[0] == "incomplete"
+    row = compare_files(arms, at=1000).comparisons.iloc[0]
     assert [row.low, row.high] == pytest.approx(WELCH)
-    assert "compared at the first 1,000 steps" in row.note
+    assert compare_files(arms, at="end").comparisons.difference[0] == pytest.approx(6 + 19)
 
 
 def test_tasks_are_combined_on_a_common_scale_and_never_mixed(tmp_path):
@@ -189,12 +200,23 @@ def test_an_open_question_says_how_many_runs_would_settle_it(tmp_path):
         (TABLE, ["a=new", "b=wide.npy"], r"shape is \(3, 5\)"),
         (TABLE, ["a=new", "b=objects.npy"], "none is unpickled"),
         (TABLE, ["s.csv", "--out=."], "summary.csv is not from an earlier answer"),
+        (TABLE, ["s.csv", "--failed=skip"], "failed must be 'drop' or a finite number"),
+        (TABLE, ["s.csv", "--at=-5"], "at must be a step above 0"),
+        (TABLE, ["s.csv", "--at=5"], "only a final score"),
+        (TABLE, ["s.csv", "--higher-is-better", "--lower-is-better"], "not both"),
+        (TABLE, ["s.csv", "--normalized"], "for runs on several tasks"),
+        (TABLE, ["s.csv", "--where=arm=nwe"], "No run has arm=nwe"),
+        (TABLE, ["s.csv", "--where=tag"], "column=value"),
+        (TABLE, ["s.csv", "--restart=yes"], "'last' or 'continue'"),
+        (TABLE, ["a=new", "b=old", "--wide"], "for one table"),
+        (TABLE, ["{arm}/{sead}"], "not {sead}"),
     ],
 )
-def test_bad_input_is_refused_with_its_cause(table, arguments, message, tmp_path):
+def test_bad_input_is_refused_with_its_cause(table, arguments, message, tmp_path, monkeypatch):
+    monkeypatch.setattr(reports, "find_spec", lambda name: None)  # figures take long to draw
     write(tmp_path)
     (tmp_path / "s.csv").write_text(table)
-    (tmp_path / "summary.csv").touch()
+    (tmp_path / "summary.csv").write_text("mine")
     np.save("curve.npy", STEPS)
     np.save("wide.npy", np.ones((3, 5)))
     np.save("objects.npy", np.array([{}, {}]))
@@ -219,3 +241,22 @@ assert not {"torch", "gymnasium", "rl_details.learners"} & set(sys.modules)
     assert (tmp_path / "out" / "table.tex").exists()
     assert "\n'=new," in (tmp_path / "out" / "summary.csv").read_text()
     assert list(Results.load("out").scores("=new")) == pytest.approx(LEVELS["new"])
+
+
+def test_out_replaces_only_the_same_questions_unchanged_answer(tmp_path, monkeypatch):
+    monkeypatch.setattr(reports, "find_spec", lambda name: None)
+    write(tmp_path)
+    asked = ["new=new", "old=old", "--out=out"]
+    run(*asked)
+    curve(13).to_csv("new/new_lr3_4.csv")  # one more run has finished
+    run(*asked)
+    assert Results.load("out").comparisons.seeds[0] == 5
+    for other in [["new=old", "old=new", "--out=out"], [*asked, "--margin=1"]]:
+        with pytest.raises(ValueError, match="another question"):
+            run(*other)
+    (tmp_path / "out" / "table.tex").write_text("mine")
+    with pytest.raises(ValueError, match=r"table\.tex has been edited"):
+        run(*asked)
+    assert (tmp_path / "out" / "table.tex").read_text() == "mine"
+    run(*asked, "--force")
+    assert "tabular" in (tmp_path / "out" / "table.tex").read_text()

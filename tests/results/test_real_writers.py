@@ -1,5 +1,7 @@
 """Files that Stable-Baselines3 and TensorBoard have just written."""
 
+import shutil
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -8,11 +10,15 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.monitor import Monitor, load_results
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.summary import Writer
 from torch.utils.tensorboard import SummaryWriter
 
+from rl_details.results import scoring
 from rl_details.results.files import compare_files
+from rl_details.results.files.options import Options, listed
+from rl_details.results.files.reading import read_runs
 
 TAG = "charts/episodic_return"
 
@@ -35,8 +41,9 @@ def trained(tmp_path_factory):
 
 
 def scores(pattern, **options):
-    summary = compare_files({"a": pattern, "b": pattern}, **options).summary
-    return summary[summary.arm == "a"]
+    runs = read_runs({"a": pattern}, Options(score=listed(options.pop("score", ())), **options))
+    scoring.score_runs(runs, at=None)
+    return scoring.summary_table(runs)
 
 
 def late(steps, values):
@@ -50,7 +57,6 @@ def test_a_folder_of_monitor_files_is_one_run(trained):
         found = scores(pattern)
         assert list(found.score) == pytest.approx(expected)
         assert list(found.steps) == [own.l.sum() for own in episodes]
-        assert not found.note.str.contains("parallel").any()
     assert list(scores(trained / "seed_1").score) == pytest.approx(expected[1:])
 
 
@@ -82,8 +88,8 @@ def test_monitor_files_of_different_tasks_are_not_ranked(trained, tmp_path):
         compare_files({"a": trained, "b": tmp_path})
 
 
-def log(folder, steps, level, suffix=""):
-    with SummaryWriter(folder, filename_suffix=suffix) as writer:
+def log(folder, steps, level, **options):
+    with SummaryWriter(folder, **options) as writer:
         writer.add_text("hyperparameters", TAG)
         for step in steps:
             writer.add_scalar(TAG, level, step)
@@ -108,16 +114,161 @@ def test_tensorboards_own_writer_stores_tensors(tmp_path):
         scores(tmp_path)
 
 
-def test_a_resumed_run_is_one_run_and_files_side_by_side_are_two(tmp_path):
-    log(tmp_path / "resumed" / "run", range(96), 1, ".a")
-    log(tmp_path / "resumed" / "run", range(80, 100), 2, ".b")
-    (run,) = scores(tmp_path / "resumed").itertuples()
-    assert (run.score, run.points) == (2, 100)
-    assert "continued from step 80" in run.note
+def points(folder, **options):
+    (run,) = read_runs({"a": folder}, Options(**options))
+    return dict(zip(run.steps, run.values, strict=True))
+
+
+@pytest.mark.parametrize("resumed_at", [20, 80, 96])
+@pytest.mark.parametrize("purges", [False, True])
+def test_a_resumed_run_is_one_run_whose_later_values_replace_the_earlier(
+    resumed_at, purges, tmp_path
+):
+    log(tmp_path, range(96), 1)
+    log(tmp_path, [], 0)
+    (tmp_path / "events.out.tfevents.0.empty").touch()
+    log(tmp_path, range(resumed_at, 100), 2, purge_step=resumed_at if purges else None)
+    assert points(tmp_path) == {step: 1 if step < resumed_at else 2 for step in range(100)}
+
+
+@pytest.mark.parametrize(("purged", "steps"), [(40, []), (30, range(35, 50)), (0, range(20))])
+def test_a_purge_voids_what_tensorboard_says_it_does(purged, steps, tmp_path):
+    log(tmp_path, range(60), 1, purge_step=0)
+    log(tmp_path, steps, 2, purge_step=purged)
+    shown = EventAccumulator(str(tmp_path)).Reload().Scalars(TAG)
+    assert points(tmp_path) == {point.step: point.value for point in shown}
+
+
+def test_a_loop_of_learn_calls_is_one_run(tmp_path):
+    model = A2C("MlpPolicy", gym.make("CartPole-v1", max_episode_steps=4), tensorboard_log=tmp_path)
+    for _ in range(12):
+        model.learn(5, log_interval=1, reset_num_timesteps=False)
+        model.logger.close()
+    assert len(list(tmp_path.rglob("events.*"))) == 12
+    assert list(points(tmp_path)) == list(range(5, 61, 5))
+
+
+def log_with_sb3(folder, kind, steps):
+    logger = configure(str(folder), [kind])
+    for step in steps:
+        logger.record("time/total_timesteps", step)
+        logger.record("rollout/ep_rew_mean", step / 10)
+        logger.dump(step)
+        logger.record("custom/from_a_callback", 1)
+        logger.dump(step)
+    logger.close()
+
+
+@pytest.mark.parametrize("kind", ["csv", "tensorboard", "two files"])
+def test_a_step_count_that_restarts_stops_until_the_user_says_why(kind, tmp_path):
+    first, second = range(10, 61, 10), range(10, 41, 10)
+    for steps in [first, second] if kind == "two files" else [[*first, *second]]:
+        log_with_sb3(tmp_path, kind.replace("two files", "tensorboard"), steps)
+    with pytest.raises(ValueError, match=r"from 60 to 10.*--restart"):
+        points(tmp_path)
+    assert list(points(tmp_path, restart="last")) == list(second)
+    assert list(points(tmp_path, restart="continue")) == list(range(10, 101, 10))
+
+
+def test_event_files_side_by_side_are_runs_if_a_pattern_says_so(tmp_path):
     for level in [1, 2]:
-        log(tmp_path / "flat" / "run", range(100), level, f".{level}")
-    assert list(scores(tmp_path / "flat" / "run").score) == [1, 2]
-    assert "began more than once" in scores(tmp_path / "flat").note.item()
+        log(tmp_path, range(100), level, filename_suffix=f".s{level}")
+    assert list(scores(tmp_path / "*.s{seed}").score) == [1, 2]
+
+
+def test_rows_that_a_callback_dumped_and_a_half_written_line_are_passed_over(tmp_path):
+    log_with_sb3(tmp_path, "csv", range(1000, 6001, 1000))
+    whole = (path := tmp_path / "progress.csv").read_text().rsplit("\n", 2)[0] + "\n"
+    expected = {step: step / 10 for step in range(1000, 6001, 1000)}
+    assert points(tmp_path) == expected
+    for cut in range(2, len(whole.splitlines()[-1]) + 1):
+        path.write_text(whole[:-cut])
+        assert points(tmp_path).items() <= expected.items()
+        assert len(points(tmp_path)) >= 5
+
+
+class Clocked(gym.Env):
+    """Its return is the share of training that is done."""
+
+    observation_space = action_space = gym.spaces.Discrete(1)
+
+    def __init__(self, length, total, level=0.0):
+        self.length, self.total, self.level, self.t = length, total, level, 0
+
+    def reset(self, seed=None, options=None):
+        return 0, {}
+
+    def step(self, action):
+        self.t += 1
+        reward = (self.level + self.t / self.total) / self.length
+        return 0, reward, self.t % self.length == 0, False, {"is_success": self.t > self.total / 2}
+
+
+def play(folder, length, total=100, level=0.0, count=1, name=None, together=False):
+    folder.mkdir(parents=True, exist_ok=True)
+    envs = [Clocked(length, total, level) for _ in range(count)]
+    if not together:
+        files = [str(folder / (name or str(rank))) for rank in range(count)]
+        envs = [
+            Monitor(e, f, info_keywords=("is_success",)) for e, f in zip(envs, files, strict=True)
+        ]
+    vector = DummyVecEnv([lambda env=env: env for env in envs])
+    vector = VecMonitor(vector, str(folder)) if together else vector
+    vector.reset()
+    for _ in range(total):
+        vector.step(np.zeros(count, int))
+    vector.close()
+
+
+@pytest.mark.parametrize("together", [False, True], ids=["Monitor", "VecMonitor"])
+@pytest.mark.parametrize(("count", "total"), [(32, 150), (4, 160), (8, 235)])
+def test_one_agent_with_long_and_with_short_episodes_has_no_winner(
+    count, total, together, tmp_path
+):
+    for arm, length in [("long", 40), ("short", 2)]:
+        for seed in range(2):
+            play(tmp_path / arm / str(seed), length, total, seed / 1e4, count, together=together)
+    row = compare_files(str(tmp_path / "{arm}" / "{seed}")).comparisons.iloc[0]
+    assert row.verdict in ("inconclusive", "incomplete")
+
+
+def test_a_monitor_file_may_hold_true_and_false_and_end_in_half_a_line(tmp_path):
+    play(tmp_path, 5)
+    assert scores(tmp_path, score="is_success").score.item() == 1
+    whole = (path := tmp_path / "0.monitor.csv").read_bytes()
+    for cut in [9, 17, len(whole.splitlines()[-1])]:
+        path.write_bytes(whole[:-cut])
+        assert list(points(tmp_path)) == list(range(5, 96, 5))
+
+
+@pytest.mark.parametrize(
+    "names", [["train", "eval"], ["0", "eval"], ["ppo_1", "a2c_2"], ["0", "1"]]
+)
+def test_monitor_files_that_are_no_parallel_environments_are_not_merged(names, tmp_path):
+    for level, name in enumerate(names):
+        play(tmp_path, 5, level=level, name=name)
+    with pytest.raises(ValueError, match=r"\{seed\}"):
+        scores(tmp_path)
+    assert len(scores(tmp_path / "{seed}.monitor.csv")) == 2
+
+
+def test_three_folders_for_each_seed_are_not_nine_runs(trained, tmp_path):
+    for seed in range(2):
+        for name, files in [("mon", "*.monitor.csv"), ("PPO", "events.*"), ("eval", "*.npz")]:
+            (folder := tmp_path / f"{name}_{seed}").mkdir()
+            for path in (trained / f"seed_{seed}").glob(files):
+                shutil.copy(path, folder)
+    with pytest.raises(ValueError, match="the same number"):
+        scores(tmp_path)
+    for pattern in ["mon_*", "*_{seed}"]:
+        assert list(scores(tmp_path / pattern).score) == list(scores(trained).score)
+
+
+def test_training_is_not_compared_with_evaluation_unasked(trained):
+    arms = {"a": trained / "seed_0" / "*.npz", "b": trained / "seed_1"}
+    with pytest.raises(ValueError, match=r"(?s)holds evaluations.*--score r --score results"):
+        compare_files(arms)
+    assert len(compare_files(arms, score=["r", "results"], at="end").summary) == 2
 
 
 def test_a_damaged_event_file_is_named_and_its_bad_value_is_not_read(tmp_path):

@@ -30,12 +30,10 @@ def test_the_interval_decides_and_holms_correction_is_shown_beside_it():
     rows = compare_arms(table, [*main, Comparison("b", "a")])
     assert rows.p_corrected[[0, 3]].tolist() == pytest.approx([3 * p_value, p_value])
     assert rows.verdict[[0, 3]].tolist() == ["better", "worse"]
-    results = Results({}, {"comparisons": rows})
-    assert "**better**, but not after Holm's correction (p = 0.07)" in sentences.finding(
-        results, *"ab"
-    )
-    assert "exploratory" not in sentences.finding(results, *"ab")
-    assert "4 seeds, exploratory). `b` is **worse**." in sentences.finding(results, *"ba")
+    main, exploratory = sentences.sentence(rows.iloc[0]), sentences.sentence(rows.iloc[3])
+    assert "**better**, but not after Holm's correction (p = 0.07)" in main
+    assert "exploratory" not in main
+    assert "4 seeds, exploratory). `b` is **worse**." in exploratory
 
 
 def test_seeds_are_paired_where_asked_and_a_missing_score_is_counted():
@@ -64,11 +62,11 @@ def test_a_comparison_on_fresh_seeds_leaves_out_the_earlier_ones():
 
 def test_a_detail_that_never_came_into_play_gets_no_interval():
     rows = compare_arms(
-        summary(a=[1, 2], b=[1, 2]), [Comparison("a", "b", margin=5, needs="timeouts")]
+        summary(a=[np.nan] * 2, b=[1, 2]), [Comparison("a", "b", margin=5, needs="timeouts")]
     )
     assert np.isnan(rows.low[0])
     assert rows.verdict[0] == "inconclusive"
-    assert "never came into play" in sentences.finding(Results({}, {"comparisons": rows}), "a", "b")
+    assert "never came into play" in sentences.sentence(rows.iloc[0])
 
 
 def test_with_a_single_seed_no_interval_is_possible():

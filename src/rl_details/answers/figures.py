@@ -9,66 +9,79 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from rl_details import plots
-from rl_details.answers import sentences
+from rl_details.answers import captions, sentences
 from rl_details.results import Results
-from rl_details.results.scoring import SHORTENED
+from rl_details.results.completeness import settle
 from rl_details.results.tasks import ALL
 from rl_details.sheet import Sheet
 
-COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.GREY]
-COMMON = "as a share of each task's mean absolute score"
+COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.AMBER, plots.GREY]
+MOST_TASKS = 3  # with more, the tasks' panels have pages of their own
+
+
+def arm_colors(results: Results) -> dict[str, str]:
+    baseline = results.comparisons.baseline.iloc[0]
+    others = [arm for arm in results.arms if arm != baseline]
+    return dict(zip(others, itertools.cycle(COLORS))) | {baseline: plots.FAULTY}
 
 
 def comparison(results: Results) -> Sheet:
-    """The curves beside every run's score or, over tasks, each task's after the differences."""
-    rows = results.comparisons
-    baseline, metric = rows.baseline.iloc[0], rows.metric.iloc[0]
-    others = [arm for arm in results.arms if arm != baseline]
-    colors = dict(zip(others, itertools.cycle(COLORS))) | {baseline: plots.FAULTY}
+    """The curves beside every run's score; or the differences over tasks, and a few tasks."""
+    rows, colors = results.comparisons, arm_colors(results)
+    *others, baseline = colors
     title = f"{', '.join(others)} against {baseline}"
     own = {results.config(arm).get("env_id", "") for arm in colors}
     if tasks := results.tasks or sorted(own - {""}):
         title += f" on {' and '.join(tasks) if len(tasks) < 3 else f'{len(tasks)} tasks'}"
 
-    parts = [results.on(task) for task in results.tasks] or [results]
-    counts = pd.concat([part.summary.groupby("arm")[metric].count() for part in parts])
-    curved = [part for part in parts if _curves(part)]
-    note = f"{' to '.join(map(str, sorted({counts.min(), counts.max()})))} runs an arm."
-    note += f" {plots.BANDS} Hairlines: single seeds." * bool(curved)
-    note += f" {plots.DOTS}" * (not results.tasks or len(curved) < len(parts))
-    for said in dict.fromkeys(SHORTENED.findall("; ".join(rows.note))):
-        note += f" {said.capitalize()}."
+    shown = results.tasks if len(results.tasks) <= MOST_TASKS else []
+    parts = [results.on(task) for task in shown] if results.tasks else [results]
+    curved = [part for part in parts if curve_columns(part)]
+    notes = [captions.run_counts(results)]
+    if curved:
+        notes.append(f"{plots.BANDS} Hairlines: single seeds.")
+    if len(curved) < len(parts) or not results.tasks:
+        notes.append(plots.DOTS)
     panels = len(parts) + bool(results.tasks or curved)
-    columns = min(3, panels)
-    figure, axes = plots.sheet(
-        textwrap.fill(title, 95), note, (math.ceil(panels / columns), columns)
-    )
-    for unused in axes[panels:]:
-        unused.remove()
+    columns = 2 if panels == 4 else panels
+    note = " ".join(notes + captions.remarks(results))
+    figure, axes = plots.sheet(title, note, (math.ceil(panels / columns), columns))
 
     if results.tasks:
         overall = rows[rows.task == ALL]
-        _intervals(axes[0], overall, list(overall.arm), f"Difference, {COMMON}")
+        unit = captions.scale_name(results)
+        names = [name_of(row.arm, row.verdict == "incomplete") for row in overall.itertuples()]
+        intervals(axes[0], overall, names, f"Difference in the mean, {unit}")
         axes[0].set_title("All tasks, with 95% intervals")
-        for ax, task, part in zip(axes[1:], results.tasks, parts, strict=False):
-            (_curves_panel if _curves(part) else _dots_panel)(ax, part, colors, metric)
+        for ax, task, part in zip(axes[1:], shown, parts, strict=True):
+            (curves_panel if curve_columns(part) else dots_panel)(ax, part, colors)
             ax.set_title(task)
+        figure.panel_height = 1.8 if panels == 4 else None
     else:
-        _dots_panel(axes[-1], results, colors, metric)
+        dots_panel(axes[-1], results, colors)
         if curved:
-            _curves_panel(axes[0], results, colors, metric)
+            curves_panel(axes[0], results, colors)
     return figure
 
 
-def effects(rows: pd.DataFrame) -> Sheet:
-    note = f"{rows.runs.iloc[0]} runs, each of which informs every factor. Bars: 95% intervals."
+def effects(results: Results) -> Sheet:
+    rows = results.tables["effects"]
+    notes = [f"{rows.runs.iloc[0]} runs, each of which informs every factor. Bars: 95% intervals."]
+    note = " ".join(notes + captions.remarks(results))
     figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
     names = [f"{row.factor}: {row['first']} − {row.second}" for _, row in rows.iterrows()]
-    _intervals(ax, rows, names, f"Difference in {sentences.metric_name(rows.metric.iloc[0])}")
+    label = f"Difference in {sentences.metric_name(rows.metric.iloc[0])}"
+    intervals(
+        ax, rows, names, f"{label}, {captions.scale_name(results)}" if results.tasks else label
+    )
     return figure
 
 
-def _curves(results: Results) -> dict[str, str]:
+def name_of(arm: str, is_incomplete: bool) -> str:
+    return f"{arm} (incomplete)" if is_incomplete else arm
+
+
+def curve_columns(results: Results) -> dict[str, str]:
     """The column of each arm that has a curve. Curves without steps share no axis with others."""
     held = [name for name in ["score", "episode_return", "loss"] if name in results.curves]
     counts = results.curves.groupby("arm", sort=False)[held].count()
@@ -77,32 +90,46 @@ def _curves(results: Results) -> dict[str, str]:
     return stepped or series
 
 
-def _curves_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
-    series = _curves(results)
+def curves_panel(ax: Axes, results: Results, colors: dict[str, str], seeds: bool = True) -> None:
+    series = curve_columns(results)
     rows = pd.concat(
         results.curves[results.curves.arm == arm].assign(value=lambda own, name=name: own[name])
         for arm, name in series.items()
     )
-    plots.curves(rows, "value", list(series), colors=[colors[arm] for arm in series], ax=ax)
+    plots.curves(
+        rows, "value", list(series), seeds=seeds, colors=[colors[arm] for arm in series], ax=ax
+    )
     first, name = next(iter(series.items()))
     steps = "Points" if results.manifest["arms"][first].get("numbered") else "Steps"
     ax.set_xlabel({"episode_return": "Environment steps"}.get(name, steps))
     ax.set_ylabel(plots.LABELS.get(name, "Score"))
+    if isinstance(at := results.question.get("at"), float):
+        ax.axvline(at, color=plots.GREY, linewidth=0.8, linestyle=":")
 
 
-def _dots_panel(ax: Axes, results: Results, colors: dict[str, str], metric: str) -> None:
+def dots(ax: Axes, results: Results, colors: dict[str, str]) -> None:
+    """Each arm's runs, with the score that the user gave those that failed."""
+    metric, failed = results.comparisons.metric.iloc[0], results.question.get("failed")
+    runs = settle(results.summary, metric, failed, any_length=True).runs
     for position, (arm, color) in enumerate(colors.items()):
-        plots.dots(results.scores(arm, metric), position, color, ax)
+        plots.dots(runs[metric][runs.arm == arm], position, color, ax)
+    ax.set_xlim(-0.5, len(colors) - 0.4)
+
+
+def dots_panel(ax: Axes, results: Results, colors: dict[str, str]) -> None:
+    dots(ax, results, colors)
     ax.set_xticks(range(len(colors)), list(colors))
-    ax.tick_params(axis="x", labelrotation=90 * (len(colors) * max(map(len, colors)) > 50))
-    name = sentences.metric_name(metric)
-    ax.set(xlim=(-0.5, len(colors) - 0.4), ylabel=name[0].upper() + name[1:])
+    if len(colors) * max(map(len, colors)) > 50:
+        ax.tick_params(axis="x", labelrotation=90)
+    name = sentences.metric_name(results.comparisons.metric.iloc[0])
+    ax.set_ylabel(name[0].upper() + name[1:])
     ax.grid(axis="x", visible=False)
 
 
-def _intervals(ax: Axes, rows: pd.DataFrame, names: list[str], label: str) -> None:
+def intervals(ax: Axes, rows: pd.DataFrame, names: list[str], label: str, mark: float = 0) -> None:
+    """Each row's ``difference``, from ``low`` to ``high``, beside a line at ``mark``."""
     places = np.arange(len(rows))
-    ax.axvline(0, color=plots.GREY, linewidth=0.6)
+    ax.axvline(mark, color=plots.GREY, linewidth=0.6)
     ax.hlines(places, rows.low, rows.high, color=plots.RIGHT, linewidth=2)
     ax.plot(rows.difference, places, "D", color=plots.RIGHT, markersize=5)
     ax.set_yticks(places, [""] * len(rows))

@@ -1,15 +1,12 @@
 """What a comparison found, in a sentence or in a table's row."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from rl_details import stats
-from rl_details.answers.text import Text, code, number, paragraphs, table
-from rl_details.results import Results
+from rl_details.answers.text import Text, code, number
 from rl_details.results.comparisons import INTERIM
 
 WINNERS = ("better", "worse", "higher", "lower")
@@ -61,16 +58,6 @@ def _from_seed(row: pd.Series) -> str:
     return f", from seed {row.first_seed} on" if row.first_seed else ""
 
 
-def finding(
-    results: Results, arm: str, baseline: str, metric: str = "score", first_seed: int = 0
-) -> Text:
-    """What one comparison's interval supports, and no more."""
-    row = results.comparison(arm, baseline, metric, first_seed)
-    if row is None:
-        return Text(f"`{arm}` against `{baseline}`, {metric_name(metric)}: not part of this run.")
-    return sentence(row)
-
-
 def sentence(row: pd.Series, markdown: bool = True) -> Text:
     """A row of comparisons.csv in words."""
 
@@ -79,7 +66,8 @@ def sentence(row: pd.Series, markdown: bool = True) -> Text:
 
     arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
     opening = f"{arm} against {baseline}, {metric_name(row.metric)}{_from_seed(row)}:"
-    seeds = seed_counts(row, "paired seeds" if row.method == "paired" else "seeds")
+    unit = "seed" if row.seeds == row.baseline_seeds == 1 else "seeds"
+    seeds = seed_counts(row, f"paired {unit}" if row.method == "paired" else unit)
     means = f"{number(row.arm_mean)} against {number(row.baseline_mean)}"
     has_means = pd.notna(row.arm_mean) or pd.notna(row.baseline_mean)
     if row.verdict == "incomplete":
@@ -107,28 +95,3 @@ def sentence(row: pd.Series, markdown: bool = True) -> Text:
         judged = f"{still_open}: it rules out only differences outside the interval."
     note = f" Note: {_note(row)}." if _note(row) else ""
     return Text(f"{opening} ({about}). {judged}{note}")
-
-
-def findings(results: Results, *comparisons: Sequence[Any]) -> Text:
-    """`finding` for each of those comparisons that this run holds."""
-    held = [finding(results, *c) for c in comparisons if results.comparison(*c) is not None]
-    return paragraphs(*held) or Text("*These runs hold no pair of arms to compare here.*")
-
-
-def comparisons_table(results: Results, arms: Sequence[str] = ()) -> Text:
-    rows = results.comparisons
-    if (rows := rows[rows.arm.isin(arms)] if arms else rows).empty:
-        return Text("*These runs hold no pair of arms to compare.*")
-    return table(
-        ["Comparison", "Metric", "Seeds", "Difference [95%]", "P(better)", "Kind", "Verdict"],
-        (
-            [
-                f"`{row.arm}` − `{row.baseline}`",
-                *[metric_name(row.metric) + _from_seed(row), seed_counts(row), gap(row)],
-                f"{row.probability_of_improvement:.2f}".replace("nan", "none"),
-                row.kind,
-                f"{verdict(row)} ({_note(row)})" if _note(row) else verdict(row),
-            ]
-            for _, row in rows.iterrows()
-        ),
-    )

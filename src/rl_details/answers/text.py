@@ -24,7 +24,7 @@ def literal(value: Any) -> str:
 def code(label: str) -> str:
     """A user's label as a Markdown code span, whatever it holds."""
     fence = "`" * (max(map(len, re.findall("`+", label)), default=0) + 1)
-    space = " " * ("`" in label)
+    space = " " if "`" in label else ""
     return f"{fence}{space}{' '.join(label.splitlines())}{space}{fence}"
 
 

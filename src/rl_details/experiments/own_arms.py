@@ -1,5 +1,7 @@
 """Running a user's own arms, which are configs or functions, into a study's tables."""
 
+import re
+import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +15,9 @@ import pandas as pd
 from rl_details.experiments.study import Study
 from rl_details.experiments.tabulate import tabulate
 from rl_details.learners.base import Config, checked_seeds
-from rl_details.results import Results, metrics, scoring
+from rl_details.results import Results, folders, metrics, scoring
+from rl_details.results.completeness import SLACK, At
+from rl_details.results.direction import direction
 from rl_details.results.scoring import Curve
 from rl_details.results.store import as_stored, own_manifest
 from rl_details.runs.execute import find_or_train
@@ -21,6 +25,7 @@ from rl_details.runs.pools import call_each
 
 OwnArm = Config | Callable[..., Any]
 Seeds = int | Iterable[int]
+RETURNS = r"curve_mean|last_third|reward_per_step|eval_\d+"  # our metrics that are returns
 
 
 def seed_list(seeds: Seeds) -> list[int]:
@@ -28,22 +33,19 @@ def seed_list(seeds: Seeds) -> list[int]:
     return sorted(set(checked_seeds(listed)))
 
 
-def direction(arms: Iterable[OwnArm], metric: str, given: bool | None) -> bool:
-    """Whether higher is better: as given, or as the learners and the metric's name have it."""
-    if given is not None:
-        return given
-    if metric != "score":
-        return not metric.endswith("loss")
-    kinds = {arm.higher_is_better for arm in arms if isinstance(arm, Config)}
-    if len(kinds) > 1:
-        raise ValueError("The arms' learners have different kinds of score")
-    return all(kinds)
+def direction_of(arms: Iterable[OwnArm], metric: str) -> bool | None:
+    """Whether higher is better: as the learners have it for a score, or as a metric's name says."""
+    if metric == "score":
+        kinds = {arm.higher_is_better for arm in arms if isinstance(arm, Config)}
+        return all(kinds) if len(kinds) < 2 else None
+    return True if re.fullmatch(RETURNS, metric) else direction(metric)
 
 
 def run_arms(
     arms: Mapping[str, tuple[OwnArm, list[int]]],
     tasks: Sequence[str] | None,
     metric: str,
+    at: At,
     workers: int | None,
     scheduler: str | None,
     runs: str | Path | None,
@@ -75,17 +77,19 @@ def run_arms(
     found = find_or_train(requests, runs=runs, workers=workers, scheduler=scheduler)
     for (label, task), (config, _), trained in zip(configs, requests, found, strict=True):
         results = tabulate(Study("own", {}, [], []), "full", {label: (config, trained)}, {})
-        summary = _with_metric(results, metric)
+        summary = _with_metric(results, metric, at)
         parts.append((summary.assign(task=task), results.curves.assign(task=task)))
         entry = results.manifest["arms"][label]
         about[label] = about[label] or dict(entry)
         if task:
             about[label].setdefault("tasks", {})[task] = entry
     curves = call_each(calls, workers=workers, scheduler=scheduler) if calls else []
+    _score(curves, metric, at)
     for same in scoring.grouped(curves, lambda curve: (curve.arm, curve.task)):
         summary = scoring.summary_table(same).drop(columns=["run", "source", "points"])
         parts.append((summary.rename(columns={"score": metric}), scoring.curves_table(same)))
-        about[same[0].arm] = {"config": {}, "seeds": len(same), "numbered": same[0].numbered}
+        is_numbered = any(curve.numbered for curve in same)
+        about[same[0].arm] = {"config": {}, "seeds": len(same), "numbered": is_numbered}
 
     places = {"task": list(names or [""]).index, "arm": list(arms).index}
     tables = {}
@@ -93,12 +97,18 @@ def run_arms(
         table = pd.concat([part[i] for part in parts if len(part[i])] or [parts[0][i]])
         table = table.sort_values(list(places), key=lambda column: column.map(places[column.name]))
         tables[name] = as_stored(name, table if names else table.drop(columns="task"))
-    return Results(own_manifest(about), tables)
+    # A function is known only by what it returned, so other scores make it another question.
+    inputs = [(label, about[label]["config"], seeds) for label, (_, seeds) in arms.items()]
+    inputs += [(curve.run, curve.score, []) for curve in curves]
+    asked = {"tasks": names, "inputs": folders.digest(inputs)}
+    return Results(own_manifest(about) | {"question": asked}, tables)
 
 
-def _with_metric(results: Results, metric: str) -> pd.DataFrame:
+def _with_metric(results: Results, metric: str, at: At) -> pd.DataFrame:
     """The summary. A logged series is a metric too: its mean over the last tenth."""
     summary = results.summary.set_index(metrics.RUN)
+    if isinstance(at, float):
+        return summary.assign(**{metric: _at_step(results, metric, at)}).reset_index()
     derived: dict[str, metrics.Metric] = {
         name: partial(metrics.late_mean, series=name) for name in results.curves.columns[3:]
     }
@@ -112,29 +122,58 @@ def _with_metric(results: Results, metric: str) -> pd.DataFrame:
     return summary.reset_index()
 
 
+def _at_step(results: Results, metric: str, at: float) -> pd.Series:
+    """Each run's mean over its curve's points in the tenth before a step."""
+    curves, series = results.curves, "episode_return" if metric == "score" else metric
+    if series not in curves.columns[2:]:
+        raise ValueError(f"at needs a metric with a curve: {', '.join(curves.columns[3:])}")
+    late = curves[(curves.step > 0.9 * at) & (curves.step <= at)].groupby(metrics.RUN)[series]
+    summary = results.summary.set_index(metrics.RUN)
+    return late.mean().reindex(summary.index).mask(summary.steps < (1 - SLACK) * at)
+
+
 def _call(
     function: Callable[..., Any], label: str, seed: int, task: dict[str, str], metric: str
 ) -> Curve:
-    """One run of a function arm, on a worker."""
+    """One run of a function arm, on a worker. If it raises, it has failed, and the others go on."""
     run = f"{label}, seed {seed}" + "".join(f", on {name}" for name in task.values())
+    labels: dict[str, Any] = {"arm": label, "seed": seed, "task": task.get("env_id", "")}
     try:
         found = function(seed, **task)
-    except Exception as error:
-        error.add_note(f"This was the run of {run}.")
-        raise
+    except (Exception, SystemExit) as error:
+        place = traceback.extract_tb(error.__traceback__)[-1]
+        cause = (
+            f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
+        )
+        return Curve(run, notes=[cause], **labels)
+    try:
+        return replace(_as_curve(found, metric), run=run, **labels)
+    except ValueError as error:
+        return Curve(run, notes=[str(error)], error=error, **labels)
+
+
+def _as_curve(found: Any, metric: str) -> Curve:
     named = isinstance(found, Mapping) and metric in found
     if not named and (isinstance(found, Mapping) or metric not in ("score", "curve_mean")):
-        raise ValueError(f"{run}: the function must return a dict that has {metric!r}")
+        raise ValueError(f"the function must return a dict that has {metric!r}")
     found = found[metric] if named else found
     values = np.asarray(found)
     if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size:
-        raise ValueError(f"{run}: the function must return a score or a curve, not {found!r:.80}")
-    curve = scoring.numbered(run, "", values.astype(float).ravel())
+        raise ValueError(f"the function must return a score or a curve, not {found!r:.80}")
+    curve = scoring.numbered("", "", values.astype(float).ravel())
     if isinstance(found, pd.Series) and not found.index.equals(pd.RangeIndex(len(found))):
         if found.index.dtype.kind not in "iuf" or not found.index.is_monotonic_increasing:
-            raise ValueError(f"{run}: a Series must have its rising steps as its index")
-        curve = Curve(run, "", found.index.to_numpy(float), curve.values)
-    scoring.score(curve, curve.end)
-    if metric == "curve_mean" and not named:
-        curve.score = float(curve.values.mean()) if np.isfinite(curve.values).all() else np.nan
-    return replace(curve, arm=label, seed=seed, task=task.get("env_id", ""))
+            raise ValueError("a Series must have its rising steps as its index")
+        curve = Curve("", "", found.index.to_numpy(float), curve.values)
+    return replace(curve, measure=metric if named else "score")
+
+
+def _score(curves: list[Curve], metric: str, at: At) -> None:
+    for own in scoring.grouped(curves, lambda curve: curve.arm):
+        if all(curve.error for curve in own):
+            raise ValueError(f"{own[0].run}: {own[0].error}")
+    scoring.score_runs(curves, at)
+    for curve in curves:
+        if metric == "curve_mean" != curve.measure and np.isfinite(curve.score):
+            values = curve.values[curve.steps <= at] if isinstance(at, float) else curve.values
+            curve.score = float(values.mean()) if np.isfinite(values).all() else np.nan

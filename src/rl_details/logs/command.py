@@ -17,6 +17,12 @@ def estimate(
         Option(help="Your name for one, as in reward=click or behavior_log_prob=logp."),
     ] = None,
     one_step: Annotated[bool, Option("--one-step", help="Each row is an episode.")] = False,
+    interleaved: Annotated[
+        bool, Option("--interleaved", help="Episodes ran side by side.")
+    ] = False,
+    consecutive: Annotated[
+        bool, Option("--consecutive", help="No step is missing, despite gaps.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
     ended_episodes: Annotated[str, Option(help="keep, or drop as RLlib does.")] = "keep",
     epsilon: Annotated[float, Option(help="Mix the target with a uniform policy.")] = 0.0,
@@ -37,8 +43,19 @@ def estimate(
         raise ValueError(f"--column names each column once, as in reward=click; not {column}")
     ended: Any = ended_episodes
     found = logs.estimate(
-        log, 1.0 if gamma is None else gamma, ended_episodes=ended, epsilon=epsilon,
-        n_actions=n_actions, confidence=confidence, resamples=resamples, seed=seed,
-        decimal=decimal, encoding=encoding, columns=columns, one_step=one_step,
-    )  # fmt: skip
+        log,
+        1.0 if gamma is None else gamma,
+        ended_episodes=ended,
+        epsilon=epsilon,
+        n_actions=n_actions,
+        confidence=confidence,
+        resamples=resamples,
+        seed=seed,
+        decimal=decimal,
+        encoding=encoding,
+        columns=columns,
+        one_step=one_step,
+        interleaved=interleaved,
+        consecutive=consecutive,
+    )
     print(found.to_json() if as_json else found)

@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from rl_details.core.checks import FloatArray, IntArray
 from rl_details.tabular import cells
-from rl_details.tabular.batches import Batch, Layout, plain, read_batches
+from rl_details.tabular.batches import Batch, read_batches
 from rl_details.tabular.cells import TOTALS, error, refuse
+from rl_details.tabular.header import Layout, plain
 
 # Each column's accepted names, the preferred one first.
 NAMES = {
@@ -38,7 +39,6 @@ class Log:
     target_log_probs: FloatArray
     lengths: IntArray
     columns: dict[str, str]  # what the file calls each column that was read
-    notices: list[str]
 
 
 def choose_columns(given: Mapping[str, str], one_step: bool) -> Layout:
@@ -66,10 +66,11 @@ def read_log(
     decimal: str | None,
     encoding: str,
     densities: bool,
+    interleaved: bool,
+    consecutive: bool,
 ) -> Log:
     """Read and check a log. Without ``densities``, a target probability above 1 is an error."""
     parts: dict[str, list[Any]] = defaultdict(list)
-    notices: list[str] = []
     for batch in read_batches(path, layout, encoding):
         titles, numeric = batch.titles, [key for key in batch.columns if key != "episode"]
         logarithms = [
@@ -78,7 +79,6 @@ def read_log(
             if names[0] in given or (key not in given and plain(titles[key]) in names)
         ]
         decimal = decimal or cells.decimal_mark(batch, numeric)
-        notices = notices or [batch.notice] * bool(batch.notice)
         parts["row"].append(batch.rows)
         if "episode" in titles:
             parts["episode"].append(cells.labels(batch, "episode"))
@@ -87,20 +87,28 @@ def read_log(
 
     rows = np.concatenate(parts.pop("row"))
     if "episode" in titles:
-        order, lengths = _episodes(parts, rows, titles, notices)
+        order, lengths = _episodes(parts, rows, titles, interleaved, consecutive)
     else:
         order, lengths = np.arange(len(rows)), np.ones(len(rows), dtype=np.int64)
     values = {key: np.concatenate(parts.pop(key))[order] for key in ("reward", *LOG_NAMES)}
     for key in logarithms:
-        if values[key].min() >= 0 and 0 < values[key].max() <= 1:
-            notices.append(f"column {titles[key]} was read as logarithms, yet lies from 0 to 1")
+        logarithm = LOG_NAMES[key][0]
+        if logarithm not in given and values[key].min() >= 0 and 0 < values[key].max() <= 1:
+            raise ValueError(
+                f"column {titles[key]} is named as logarithms, yet lies from 0 to 1. Say which it "
+                f"holds, with --column {key}={titles[key]} or --column {logarithm}={titles[key]}"
+            )
     titles = {LOG_NAMES[key][0] if key in logarithms else key: t for key, t in titles.items()}
     rewards, behavior, target = values.values()
-    return Log(rewards, behavior, target, lengths, titles, notices)
+    return Log(rewards, behavior, target, lengths, titles)
 
 
 def _episodes(
-    parts: dict[str, list[Any]], rows: IntArray, titles: dict[str, str], notices: list[str]
+    parts: dict[str, list[Any]],
+    rows: IntArray,
+    titles: dict[str, str],
+    interleaved: bool,
+    consecutive: bool,
 ) -> tuple[IntArray, IntArray]:
     """The order of rows that puts episodes end to end, and their lengths."""
     ids = pa.chunked_array(parts.pop("episode")).dictionary_encode()
@@ -124,17 +132,29 @@ def _episodes(
             first, again = order[at], order[at + 1]
             step = f"step {steps[again]:.0f} of episode {names[episodes[again]].as_py()!r}"
             raise error(rows[again], titles["step"], f"{step} repeats row {rows[first]}")
-        gaps = order[1:][within & (strides > 1)]
-        openings = order[lengths.cumsum() - lengths]
-        if (late := np.r_[gaps, openings[steps[openings] > steps.min()]]).size:
-            notices.append(
-                f"steps seem to be missing before row {rows[late.min()]} (column "
-                f"{titles['step']}); each episode's rows were taken as consecutive from its start"
+        missing = order[1:][within & (strides > 1)]
+        if not (strides == 1).all():  # if they are, steps count on from one episode to the next
+            openings = order[lengths.cumsum() - lengths]
+            missing = np.r_[missing, openings[steps[openings] > steps.min()]]
+        if missing.size and not consecutive:
+            problem = (
+                "steps are missing before this one. Restore them or, if each episode's rows are "
+                "all of its steps, give --consecutive"
             )
+            raise error(rows[missing.min()], titles["step"], problem)
+    elif not interleaved and (back := np.flatnonzero(np.diff(episodes) < 0)).size:
+        problem = (
+            f"episode {names[episodes[back[0] + 1]].as_py()!r} comes back after another. If logs "
+            "were joined, give their episodes different ids. If episodes ran side by side, give "
+            "--interleaved"
+        )
+        raise error(rows[back[0] + 1], titles["episode"], problem)
     return order, lengths
 
 
-def _numbers(batch: Batch, key: str, decimal: str, logarithm: bool, densities: bool) -> FloatArray:
+def _numbers(
+    batch: Batch, key: str, decimal: str | None, logarithm: bool, densities: bool
+) -> FloatArray:
     """A checked column. Probabilities come back as their logarithms."""
     values = cells.numbers(batch, key, decimal)
     allowed = np.isfinite(values) | (logarithm & np.isneginf(values))

@@ -60,7 +60,7 @@ class LogEstimate:
         order = "" if "step" in self.columns else "; steps in the file's order"
         if "episode" not in self.columns:
             order = "; each row an episode"
-        titles = [title + " (logarithms)" * ("_log_" in key) for key, title in self.columns.items()]
+        titles = [f"{t} (logarithms)" if "_log_" in key else t for key, t in self.columns.items()]
         rows = {
             "Target policy": target,
             "Behaviour policy": _shown(self.v_behavior),
@@ -94,19 +94,30 @@ def estimate(
     encoding: str = "utf-8",
     columns: Mapping[str, str] | None = None,
     one_step: bool = False,
+    interleaved: bool = False,
+    consecutive: bool = False,
 ) -> LogEstimate:
     """Weighted importance sampling on a CSV or Parquet file with a row for each step.
 
     The columns are ``episode, reward, behavior_prob, target_prob`` and optionally ``step``.
     ``columns`` gives the file's own names for them, as in ``{"reward": "click"}``. With
-    ``one_step``, each row is a whole episode.
+    ``one_step``, each row is a whole episode. ``interleaved`` says that episodes ran side by side,
+    and ``consecutive`` that no step is missing, whatever their numbers.
     ``resamples=0`` leaves out the interval. Any bad input raises ``ValueError``.
     """
     gamma, epsilon = fraction("gamma", gamma), fraction("epsilon", epsilon)
     if epsilon and n_actions is None:
         raise ValueError("epsilon needs n_actions, the number of actions to choose among")
-    steps, columns, notices = _load(
-        Path(path), epsilon, n_actions, decimal, encoding, columns or {}, one_step
+    steps, columns = _load(
+        Path(path),
+        epsilon,
+        n_actions,
+        decimal,
+        encoding,
+        columns or {},
+        one_step,
+        interleaved,
+        consecutive,
     )
 
     with warnings.catch_warnings(record=True) as caught:
@@ -120,7 +131,7 @@ def estimate(
     if resamples != 0:
         low, high = interval(steps, gamma, ended_episodes, confidence, resamples, seed)
 
-    notices += [str(warning.message) for warning in caught]
+    notices = [str(warning.message) for warning in caught]
     if weighted.notice:
         notices.insert(0, f"{weighted.notice}, so trust neither the estimate nor its interval")
     elif len(steps.lengths) < FEW_EPISODES:
@@ -157,7 +168,9 @@ def _load(
     encoding: str,
     columns: Mapping[str, str],
     one_step: bool,
-) -> tuple[Steps, dict[str, str], list[str]]:
+    interleaved: bool,
+    consecutive: bool,
+) -> tuple[Steps, dict[str, str]]:
     from rl_details.logs import reading  # here, so that `import rl_details` skips Arrow
     from rl_details.tabular.batches import check_options
 
@@ -166,7 +179,9 @@ def _load(
     try:
         if not path.is_file():
             raise ValueError("not a regular file" if path.exists() else "no such file")
-        log = reading.read_log(path, layout, columns, decimal, encoding, densities=not epsilon)
+        log = reading.read_log(
+            path, layout, columns, decimal, encoding, not epsilon, interleaved, consecutive
+        )
     except (OSError, ValueError) as error:
         raise ValueError(f"{path}: {error}") from error
 
@@ -174,4 +189,4 @@ def _load(
     if n_actions is not None and epsilon:
         target = np.log(epsilon_greedy(np.exp(target), epsilon, n_actions))
     log_ratios = target - log.behavior_log_probs
-    return Steps(log.rewards, log_ratios, log.lengths), log.columns, log.notices
+    return Steps(log.rewards, log_ratios, log.lengths), log.columns

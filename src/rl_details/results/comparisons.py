@@ -57,7 +57,9 @@ def compare_arms(summary: pd.DataFrame, comparisons: Sequence[Comparison]) -> pd
     """
     rows = []
     for comparison in comparisons:
-        runs = summary[summary.arm.isin([comparison.arm, comparison.baseline])]
+        runs = pd.concat(
+            summary[summary.arm == arm] for arm in [comparison.arm, comparison.baseline]
+        )
         if comparison.first_seed:
             runs = runs[runs.seed >= comparison.first_seed]
         if runs.arm.nunique() == 2 and comparison.metric in runs:
@@ -104,7 +106,6 @@ def _correct(rows: list[Row]) -> None:
 
 
 def _settle(runs: pd.DataFrame, comparison: Comparison) -> Settled:
-    runs = runs.sort_values("arm", key=lambda arms: arms != comparison.arm, kind="stable")
     return settle(runs, comparison.metric, comparison.failed, comparison.any_length)
 
 
@@ -124,11 +125,12 @@ def _compare(settled: Settled, comparison: Comparison) -> Row:
         margin = min(margin, comparison.margin_share * abs(y.mean()))
     row = _opening(comparison) | {"seeds": len(x), "baseline_seeds": len(y), "margin": margin}
     row |= {"arm_mean": x.mean(), "baseline_mean": y.mean()}
+    has_diverged = "diverged" in runs and runs.diverged.any()
+    if comparison.needs and not runs[comparison.needs].any() and not has_diverged:
+        return row | {"note": f"{NEVER}: there were no {comparison.needs}"}
     if problems:
         note = joined(*problems, *notes, comparison.note)
         return row | INCOMPLETE | {"difference": x.mean() - y.mean(), "note": note}
-    if comparison.needs and not runs[comparison.needs].any():
-        return row | {"note": f"{NEVER}: there were no {comparison.needs}"}
     if x.empty or y.empty:
         lack = "no seed has a score in both arms" if comparison.paired else "an arm has no score"
         return row | {"note": joined(lack, *notes)}
@@ -154,11 +156,9 @@ def _compare(settled: Settled, comparison: Comparison) -> Row:
 
 def _scores(runs: pd.DataFrame, comparison: Comparison) -> tuple[pd.Series, pd.Series]:
     """Both arms' values by seed."""
-    values = runs.set_index("seed")[comparison.metric]
-    x, y = (
-        values[runs.arm.to_numpy() == arm].dropna().sort_index()
-        for arm in [comparison.arm, comparison.baseline]
-    )
+    arms, seeds, values = (runs[name].to_numpy() for name in ["arm", "seed", comparison.metric])
+    held = [(arms == arm) & pd.notna(values) for arm in [comparison.arm, comparison.baseline]]
+    x, y = (pd.Series(values[own], seeds[own]).sort_index() for own in held)
     return x.align(y, join="inner") if comparison.paired else (x, y)
 
 
@@ -169,11 +169,13 @@ def _logging_error(runs: pd.DataFrame, comparison: Comparison) -> float:
     slope is only an estimate. Formats also keep different numbers of digits.
     """
     error = 0.0
-    if "source" in runs and runs.source.nunique() > 1:
+    if "source" in runs and len(set(runs.source)) > 1:
         error += 1e-6 * runs[comparison.metric].abs().mean()
-    if "slope" in runs:
-        steps = runs.scored_step.groupby(runs.arm).mean()
-        error += 2 * np.nan_to_num(abs(runs.slope.mean() * (steps.max() - steps.min())))
+    if "slope" in runs and runs.slope.count():
+        logged, earned = runs.scored_step, runs.scored_step - runs.lag
+        means = [steps.groupby(runs.arm).mean() for steps in (logged, earned)]
+        apart = max(steps.max() - steps.min() for steps in means)
+        error += 2 * abs(runs.slope.mean()) * apart
     return error
 
 
@@ -227,7 +229,12 @@ def _overall(settled: dict[str, Settled], rows: pd.DataFrame, comparison: Compar
         lack = f"the arms have no scores to compare on {len(unshared)} of {len(settled)} tasks"
         (notes if comparison.failed == "drop" and shared else problems).append(lack)
 
-    row = _opening(comparison) | {"task": tasks.ALL, "margin": 0.0, "seeds": 0, "baseline_seeds": 0}
+    row: Row = _opening(comparison) | {
+        "task": tasks.ALL,
+        "margin": 0.0,
+        "seeds": 0,
+        "baseline_seeds": 0,
+    }
     if shared:
         higher = comparison.higher_is_better
         if scale and all(high < low for low, high in scale.values()) and higher is not None:

@@ -76,6 +76,8 @@ def settle(runs: pd.DataFrame, metric: str, failed: Failed, any_length: bool) ->
         else:
             done = "dropped" if failed == "drop" else f"scored as {failed:g}"
             notes.append(f"{count} failed or fell short, and were {done}")
+    if not lost.any():
+        return Settled(runs, problems, notes)
     values[lost] = np.nan if failed in (None, "drop") else failed
     return Settled(runs.assign(**{metric: values}), problems, notes)
 
@@ -83,7 +85,9 @@ def settle(runs: pd.DataFrame, metric: str, failed: Failed, any_length: bool) ->
 def _short(runs: pd.DataFrame) -> tuple[np.ndarray, list[float]]:
     """The runs that are shorter than their arm's longest; and two arms' lengths, if they differ."""
     arms, steps = runs.arm.to_numpy(), runs.steps.to_numpy(float)
-    gaps = runs.resolution.fillna(0).to_numpy() if "resolution" in runs else np.zeros(len(runs))
+    gaps = (
+        np.nan_to_num(runs.resolution.to_numpy()) if "resolution" in runs else np.zeros(len(runs))
+    )
     lengths = {arm: steps[arms == arm].max() for arm in dict.fromkeys(arms)}
     short = [
         falls_short(e, lengths[arm], gap) for arm, e, gap in zip(arms, steps, gaps, strict=True)

@@ -1,22 +1,22 @@
-"""From curves of any length to a score each, at the steps that every arm reached."""
+"""From curves of any length to a score each."""
 
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
-from statistics import median, median_high
+from functools import cached_property
+from pathlib import Path
+from statistics import median
 from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
 from rl_details.core.checks import FloatArray
+from rl_details.results.completeness import At, falls_short
 
 POINTS = 100  # a stored curve has at most this many
-SLACK = 0.02  # lengths this close count as equal
 DISTINCT = 5  # two curves with this many different values are not the same by chance
-SHORTENED = re.compile("the runs differ in length[^;]*")  # in the note of a comparison
 T = TypeVar("T")
 
 
@@ -25,23 +25,30 @@ class Curve:
     """One run, as somebody else's code recorded it. Without points, its notes say why."""
 
     run: str
-    source: str = ""  # what its values are
+    source: str = ""  # where its values are from, in words
     steps: FloatArray = field(default_factory=lambda: np.empty(0))  # rising
     values: FloatArray = field(default_factory=lambda: np.empty(0))
     notes: list[str] = field(default_factory=list)
+    measure: str = "score"  # the name of its column or tag
     arm: str = ""
     task: str = ""
     seed: int | str = ""
     numbered: bool = False  # no steps were recorded, so its points count from 1
     environments: int = 1  # each may have been in the middle of an episode at the end
-    end: float = 0.0  # its last step
+    spans: FloatArray | None = None  # [point, 2]: the steps between which each episode was played
+    files: list[Path] = field(default_factory=list)
+    env_column: tuple[str, str] | None = None  # the title and cell of a column that may be its task
+    error: ValueError | None = None  # why it could not be read
     score: float = np.nan
-
-    def __post_init__(self) -> None:
-        if len(self.steps):
-            self.end = max(self.end, self.steps[-1])
+    scored_step: float = np.nan  # the mean step of the points in its score
+    lag: float = np.nan  # how many steps before that they were earned, on average
+    slope: float = np.nan  # its change per step around there
 
     @property
+    def end(self) -> float:
+        return float(self.steps[-1]) if len(self.steps) else 0.0
+
+    @cached_property
     def resolution(self) -> float:
         """How far the run may have gone on past its last point."""
         return float(np.diff(self.steps).max(initial=0)) * self.environments
@@ -58,63 +65,55 @@ def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def score(curve: Curve, end: float) -> None:
+def score_runs(curves: list[Curve], at: At) -> None:
+    """Score each run that is not short. That depends on its own arm and task alone."""
+    for own in grouped([c for c in curves if len(c.steps)], lambda c: (c.arm, c.task)):
+        length = max(curve.end for curve in own)
+        is_final = length == 1 and own[0].numbered  # single numbers have no length
+        if isinstance(at, float) and not is_final:
+            length = at
+        for curve in own:
+            if at != "end" and falls_short(curve.end, length, curve.resolution):
+                unit = "points" if curve.numbered else "steps"
+                curve.notes.append(
+                    f"cut short at {curve.end / length:.0%} of {length:,.12g} {unit}"
+                )
+            else:
+                _score(curve, min(curve.end, length))
+            if at == "end" or curve.numbered:  # its steps say nothing of another run's
+                curve.scored_step = curve.lag = curve.slope = np.nan
+
+
+def _score(curve: Curve, end: float) -> None:
     """Set its score to the mean of its points in the last tenth before ``end``."""
-    late = curve.values[(curve.steps == end) | ((curve.steps > 0.9 * end) & (curve.steps < end))]
-    if broken := int((~np.isfinite(curve.values)).sum()):
-        curve.notes.append(f"NaN or infinity at {broken} of {len(curve.values)} points")
-    if not len(late):
+    count = curve.steps.searchsorted(end, "right")
+    steps, values = curve.steps[:count], curve.values[:count]
+    late = (steps > 0.9 * end) | (steps == end)
+    if broken := int((~np.isfinite(values)).sum()):
+        curve.notes.append(f"NaN or infinity at {broken} of {len(values)} points")
+    if not late.any():
         curve.notes.append("no value in the last tenth")
-    elif np.isfinite(late).all():
-        curve.score = float(late.mean())
+    elif np.isfinite(values[late]).all():
+        starts, steps = (steps, steps) if curve.spans is None else curve.spans[:count].T
+        curve.score, curve.scored_step = float(values[late].mean()), float(steps[late].mean())
+        curve.lag = float((steps - starts)[late].mean() / 2)
+        first = min(0.8 * end, steps[steps < steps[-1]].max(initial=0))
+        near = (steps >= first) & np.isfinite(values)
+        offsets = steps[near] - steps[near].mean()
+        if offsets.any():
+            curve.slope = float((offsets * values[near]).sum() / (offsets**2).sum())
 
 
-def score_together(curves: list[Curve]) -> str:
-    """Score the runs of one task. If the arms differ in length, returns a sentence on that."""
-    arms = grouped(_without_copies([c for c in curves if len(c.steps)]), lambda c: c.arm)
-    lengths = {arm[0].arm: median_high(curve.end for curve in arm) for arm in arms}
-    # An arm of single numbers holds final scores, which have no length to match.
-    final = [arm for arm in arms if arm[0].numbered and lengths[arm[0].arm] == 1]
-    for curve in (curve for arm in final for curve in arm):
-        score(curve, curve.end)
-    if not (arms := [arm for arm in arms if arm not in final]):
-        return ""
-    if len(kinds := {c.numbered: c.run for arm in arms for c in arm}) > 1:
-        raise ValueError(
-            f"{kinds[False]} has steps and {kinds[True]} has none, so their lengths cannot be "
-            "matched. Give both as tables with a step column."
-        )
-
-    shortest = min(arms, key=lambda arm: lengths[arm[0].arm])
-    shared, unit = lengths[shortest[0].arm], "points" if True in kinds else "steps"
-    slack = max(SLACK * shared, median(curve.resolution for curve in shortest))
-    cut = []
-    for curve in (curve for arm in arms for curve in arm):
-        if curve.end != shared and shared - curve.end >= max(slack, curve.resolution):
-            curve.notes.append(f"cut short at {curve.end / shared:.0%} of {shared:,.12g} {unit}")
-            if curve.end <= 0.9 * shared:
-                continue
-        if longer := curve.end != shared and curve.end - shared >= slack:
-            curve.notes.append(f"scored at {shared:,.12g} {unit}")
-            cut.append(curve)
-        score(curve, shared if longer else curve.end)
-    said = f"the runs differ in length, so they are compared at the first {shared:,.12g} {unit}"
-    return said if cut else ""
-
-
-def _without_copies(curves: list[Curve]) -> list[Curve]:
-    """A copy within an arm is left out. Other likeness is only named."""
-    kept, seen = [], defaultdict[bytes, list[Curve]](list)
+def without_copies(curves: list[Curve]) -> list[Curve]:
+    """A run that is stored twice in one arm counts once."""
+    kept, seen = [], dict[Hashable, Curve]()
     for curve in curves:
-        same = seen[hashlib.sha256(curve.steps.tobytes() + curve.values.tobytes()).digest()]
-        if same and len(curve.steps) > 1:
-            original = next((other for other in same if other.arm == curve.arm), same[0])
-            if original.arm == curve.arm and len(np.unique(curve.values)) >= DISTINCT:
-                curve.notes.append(f"a duplicate of {original.run}")
-                continue
-            curve.notes.append(f"the same values as {original.run}")
-        same.append(curve)
-        kept.append(curve)
+        digest = hashlib.sha256(curve.steps.tobytes() + curve.values.tobytes()).digest()
+        original = seen.setdefault((curve.arm, curve.task, digest), curve)
+        if original is not curve and len(np.unique(curve.values)) >= DISTINCT:
+            original.notes.append(f"{curve.run} is a duplicate of it, and is not counted again")
+        else:
+            kept.append(curve)
     return kept
 
 
@@ -122,6 +121,8 @@ def summary_table(curves: list[Curve]) -> pd.DataFrame:
     return pd.DataFrame(
         {"arm": curve.arm, "seed": curve.seed, "steps": curve.end, "score": curve.score}
         | {"diverged": not np.isfinite(curve.values).all(), "points": len(curve.steps)}
+        | {"resolution": curve.resolution, "scored_step": curve.scored_step}
+        | {"lag": curve.lag, "slope": curve.slope}
         | {"run": curve.run, "source": curve.source, "note": "; ".join(curve.notes)}
         | {"task": curve.task}
         for curve in curves
@@ -137,12 +138,14 @@ def curves_table(curves: list[Curve]) -> pd.DataFrame:
     if len(grid) > POINTS or not all(np.isin(curve.steps, grid).all() for curve in curves):
         points = int(np.clip(median(len(curve.steps) for curve in curves) // 2, 2, POINTS))
         grid = np.linspace(0, max(curve.end for curve in curves), points + 1)[1:]
-    parts = []
+    steps, means = [], []
     for curve in curves:
         real = np.isfinite(curve.values)
         stretch = grid.searchsorted(curve.steps[real])
         counts, sums = np.bincount(stretch), np.bincount(stretch, curve.values[real])
         held = counts.nonzero()[0]
-        row = {"arm": curve.arm, "seed": curve.seed, "step": grid[held]}
-        parts.append(pd.DataFrame(row | {"score": sums[held] / counts[held], "task": curve.task}))
-    return pd.concat(parts, ignore_index=True)
+        steps.append(grid[held])
+        means.append(sums[held] / counts[held])
+    runs = pd.DataFrame({"arm": curve.arm, "seed": curve.seed} for curve in curves)
+    rows = runs.loc[runs.index.repeat([len(own) for own in steps])].reset_index(drop=True)
+    return rows.assign(step=np.concatenate(steps), score=np.concatenate(means), task=curves[0].task)

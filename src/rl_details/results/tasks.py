@@ -1,6 +1,7 @@
 """One difference over several tasks, whose scores come in different units."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,7 @@ def in_deviations(groups: Groups) -> Groups:
     return [scores / np.sqrt(squares / freedom) for scores in groups]
 
 
-def normalized(scores: pd.Series, task: str, scale: Scale) -> pd.Series:
+def normalized(scores: Any, task: str, scale: Scale) -> Any:
     low, high = scale[task]
     return (scores - low) / (high - low)
 

@@ -1,46 +1,37 @@
-"""CSV and Parquet files as batches of the columns that are wanted, with their row numbers."""
+"""Tables as batches of the columns that are wanted, with their row numbers."""
 
-import codecs
 import csv
 import io
-import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
-from rl_details.core.checks import IntArray
-
-SEPARATORS = ",;\t|"
-HEADER_WITHIN = 100  # lines
-
-
-class EmptyError(ValueError):
-    """A file with no rows."""
-
-
-@dataclass(frozen=True)
-class Layout:
-    """The columns to look for."""
-
-    names: Mapping[str, Sequence[str]]  # each one's accepted names, the preferred one first
-    needed: Collection[str]
-    hint: str = ""  # what to do if one is lacking
+from rl_details.core.checks import BoolArray, IntArray
+from rl_details.tabular import header
+from rl_details.tabular.errors import EmptyError
+from rl_details.tabular.header import Layout
 
 
 @dataclass(frozen=True)
 class Batch:
     columns: dict[str, pa.Array]  # by the layout's keys
     titles: dict[str, str]  # what the file calls them
-    rows: IntArray  # as a spreadsheet counts a CSV file; from 1 in a Parquet file
-    notice: str = ""
+    rows: IntArray  # as a spreadsheet counts a CSV file; otherwise from 1
+    others: dict[str, pa.Array] = field(default_factory=dict)  # by their titles
+    separator: str = ","
+
+    def filter(self, kept: BoolArray) -> "Batch":
+        columns = {key: column.filter(kept) for key, column in self.columns.items()}
+        others = {title: column.filter(kept) for title, column in self.others.items()}
+        return replace(self, columns=columns, rows=self.rows[kept], others=others)
 
 
 def check_options(decimal: str | None, encoding: str) -> None:
@@ -52,12 +43,17 @@ def check_options(decimal: str | None, encoding: str) -> None:
         raise ValueError(f"encoding must name a text encoding, not {encoding!r}") from error
 
 
-def read_batches(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
-    """The file's rows, a few megabytes at a time."""
+def read_batches(source: Path | pd.DataFrame, layout: Layout, encoding: str) -> Iterator[Batch]:
+    """The table's rows, a few megabytes at a time."""
+    if isinstance(source, pd.DataFrame):
+        batches = _frame(source, layout)
+    elif source.suffix.lower() in (".parquet", ".pq"):
+        batches = _parquet(source, layout)
+    else:
+        batches = _csv(source, layout, encoding)
     found = False
     try:
-        parquet = path.suffix.lower() in (".parquet", ".pq")
-        for batch in _parquet(path, layout) if parquet else _csv(path, layout, encoding):
+        for batch in batches:
             if len(batch.rows):
                 found = True
                 yield batch
@@ -72,88 +68,71 @@ def read_batches(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
         raise EmptyError("no rows below the header")
 
 
-@lru_cache(maxsize=256)
-def plain(title: str) -> str:
-    return re.sub(r"[\s_-]+", "_", title.strip().strip('"').casefold())
+def _other_titles(titles: Sequence[str], used: dict[str, int], layout: Layout) -> dict[str, int]:
+    """The positions of the remaining columns. A title that repeats gets its position added."""
+    others: dict[str, int] = {}
+    for i, title in enumerate(map(str.strip, titles)):
+        if layout.others and i not in used.values() and title and not title.startswith("Unnamed: "):
+            others[f"{title} (column {i + 1})" if title in others else title] = i
+    return others
 
 
-def _known(titles: Sequence[str], layout: Layout) -> dict[str, list[int]]:
-    """The positions of each column that is there, under the most preferred of its names."""
-    held, known = [plain(title) for title in titles], {}
-    for key, names in layout.names.items():
-        if name := next((name for name in map(plain, names) if name in held), None):
-            known[key] = [i for i, title in enumerate(held) if title == name]
-    return known
+def _frame(frame: pd.DataFrame, layout: Layout) -> Iterator[Batch]:
+    if levels := [name for name in frame.index.names if name and name not in frame]:
+        frame = frame.reset_index(levels)
+    names = [str(name) for name in frame.columns]
+    used = header.positions(names, layout, "the DataFrame")
 
+    def array(position: int) -> pa.Array:
+        column = frame.iloc[:, position]
+        if column.dtype == object:  # it may mix numbers and text
+            column = column.map(str).where(column.notna(), None)
+        found = pa.array(column, from_pandas=True)
+        return found.combine_chunks() if isinstance(found, pa.ChunkedArray) else found
 
-def _positions(titles: Sequence[str], layout: Layout, where: str) -> dict[str, int]:
-    known = _known(titles, layout)
-    if missing := [layout.names[key][0] for key in layout.needed if key not in known]:
-        found = ", ".join(repr(title[:30]) for title in titles[:12])
-        raise ValueError(f"no column {', '.join(missing)}: {where} has {found}{layout.hint}")
-    for first, *others in known.values():
-        if others:
-            raise ValueError(f"column {titles[first].strip()} appears twice in {where}")
-    return {key: positions[0] for key, positions in known.items()}
+    columns, titles = {k: array(i) for k, i in used.items()}, {k: names[i] for k, i in used.items()}
+    others = {title: array(i) for title, i in _other_titles(names, used, layout).items()}
+    yield Batch(columns, titles, np.arange(1, len(frame) + 1), others)
 
 
 def _parquet(path: Path, layout: Layout) -> Iterator[Batch]:
     with pyarrow.parquet.ParquetFile(path) as file:
         names = file.schema_arrow.names
-        titles = {key: names[i] for key, i in _positions(names, layout, "the file").items()}
+        used = header.positions(names, layout, "the file")
+        titles = {key: names[i] for key, i in used.items()}
+        rest = [names[i] for i in _other_titles(names, used, layout).values()]
+        rest = [name for name in rest if not name.startswith("__index_level_")]  # pandas writes it
         row = 1
-        for batch in file.iter_batches(columns=list(set(titles.values()))):
+        for batch in file.iter_batches(columns=list({*titles.values(), *rest})):
             columns = {key: batch[title] for key, title in titles.items()}
-            yield Batch(columns, titles, row + np.arange(len(batch)))
+            yield Batch(columns, titles, row + np.arange(len(batch)), {t: batch[t] for t in rest})
             row += len(batch)
 
 
-def _refuse_other_formats(path: Path) -> None:
-    """Called when a file is no table, to say what it is instead."""
-    with pa.input_stream(path) as file:
-        start = file.read(4096).removeprefix(codecs.BOM_UTF8)
-    if re.match(rb'\s*(\[\s*)*(\{\s*"|\[\s*["\d{-])', start):
-        raise ValueError("a JSON file, not a table. Save it as CSV or Parquet")
-    wide_text = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not wide_text and re.search(rb"[\x01-\x08\x0e-\x19]", start):
-        raise ValueError(
-            "a binary file, not a table. Save it as CSV, or as Parquet under a name that ends in "
-            ".parquet"
-        )
-
-
-def _find_header(path: Path, layout: Layout, encoding: str) -> tuple[int, str, list[str]]:
-    """The row, separator and fields of the first line that names the most columns."""
-    with io.TextIOWrapper(pa.input_stream(path), encoding) as file:
-        lines = [line.lstrip("\ufeff") for line in islice(file, HEADER_WITHIN)]
-    filled = [(row, line) for row, line in enumerate(lines, 1) if line.strip()]
-    if not filled:
-        raise EmptyError("the file is empty")
-    readings = [
-        (row, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-        for row, line in filled
-        if row == filled[0][0] or re.search(r"[^\W\d]", line)  # a row of numbers is no header
-        for separator in SEPARATORS
-    ]
-    header = max(readings, key=lambda reading: len(_known(reading[2], layout)))
-    if not _known(header[2], layout):
-        needed = ", ".join(layout.names[key][0] for key in layout.needed)
-        raise ValueError(
-            f"no header that names {needed}, with commas, semicolons, tabs or bars between its "
-            f"columns; the file begins {filled[0][1].strip()[:60]!r}{layout.hint}"
-        )
-    if header[0] == filled[-1][0] and len(lines) < HEADER_WITHIN:
-        raise EmptyError("no rows below the header")
-    return header
+def _whole_lines(path: Path, separator: str, fields: int, needs_last: bool) -> Path | io.BytesIO:
+    """The file without its last line, if that is only half written."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2))
+        if path.suffix == ".gz" or file.read().rstrip(b"\0").endswith((b"\r", b"\n")):
+            return path
+    whole, newline, last = path.read_bytes().rpartition(b"\n")
+    cells = next(csv.reader([last.decode(errors="replace")], delimiter=separator))
+    # Loggers end every line, so in their files even a number that looks whole may be cut.
+    is_logged = path.name.startswith("progress.")
+    is_cut = needs_last and (is_logged or cells[-1] in ("", "-"))
+    return io.BytesIO(whole + newline) if newline and (len(cells) < fields or is_cut) else path
 
 
 def _csv(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
     try:
-        header, separator, fields = _find_header(path, layout, encoding)
-        positions = _positions(fields, layout, f"the header in row {header}")
+        first, separator, fields = header.find(path, layout, encoding)
+        positions = header.positions(fields, layout, f"the header in row {first}")
     except (ValueError, csv.Error):
-        _refuse_other_formats(path)
+        header.refuse_other_formats(path)
         raise
+    needs_last = len(fields) - 1 in positions.values()
+    source = _whole_lines(path, separator, len(fields), needs_last) if layout.growing else path
+    rest = _other_titles(fields, positions, layout)
     titles = {key: fields[i].strip() for key, i in positions.items()}
     skipped: list[int] = []
     ragged: list[str] = []
@@ -175,7 +154,7 @@ def _csv(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
         pyarrow.csv.ReadOptions(
             use_threads=False,  # rows are numbered only when read in order
             block_size=1 << 22,
-            skip_rows=header,
+            skip_rows=first,
             column_names=names,
             encoding=encoding,
         ),
@@ -187,9 +166,9 @@ def _csv(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
     )
-    row = header
+    row = first
     try:
-        for batch in pyarrow.csv.open_csv(path, *options):
+        for batch in pyarrow.csv.open_csv(source, *options):
             rows = np.arange(row + 1, row + 1 + len(batch) + len(skipped))
             rows = rows[~np.isin(rows, skipped)][: len(batch)]
             row = rows.max(initial=row)
@@ -200,25 +179,31 @@ def _csv(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
                 filled = pc.invert(reduce(pc.and_, map(_blank, batch.columns)))
                 batch, rows = batch.filter(filled), rows[np.asarray(filled)]
             columns = {key: batch.column(i) for key, i in positions.items()}
-            yield Batch(columns, titles, rows, _line_breaks(batch, fields, rows))
+            others = {title: batch.column(i) for title, i in rest.items()}
+            _refuse_swallowed_rows(batch, fields, rows, separator)
+            yield Batch(columns, titles, rows, others, separator)
     except pa.ArrowInvalid as error:
         if ragged:
             raise ValueError(ragged[0]) from error
         raise
 
 
-def _line_breaks(batch: pa.RecordBatch, fields: list[str], rows: IntArray) -> str:
-    """A warning of a quoted cell that spans several lines, if there is one."""
+def _refuse_swallowed_rows(
+    batch: pa.RecordBatch, fields: list[str], rows: IntArray, separator: str
+) -> None:
+    """A quoted cell may span lines, but not with a whole row's separators for each of them."""
     for title, column in zip(fields, batch.columns, strict=True):
         text = bytes(column.buffers()[2] or b"")  # all cells at once, which is far quicker
         if b"\n" in text or b"\r" in text:
-            spans = np.asarray(pc.count_substring_regex(column, r"\r\n?|\n")) + 1
-            if (at := np.flatnonzero(spans > 1)).size:
-                return (
-                    f"a quoted cell spans {spans[at[0]]} lines in row {rows[at[0]]}, column "
-                    f"{title.strip()}; if its quote is a stray one, it has swallowed rows"
+            breaks = np.asarray(pc.count_substring_regex(column, r"[\r\n]+"))
+            separators = np.asarray(pc.count_substring(column, separator))
+            if (
+                at := np.flatnonzero((breaks > 0) & (separators == breaks * (len(fields) - 1)))
+            ).size:
+                raise ValueError(
+                    f"row {rows[at[0]]}, column {title.strip()}: a quoted cell spans "
+                    f"{breaks[at[0]] + 1} lines that look like rows; remove its stray quotes"
                 )
-    return ""
 
 
 def _blank(text: pa.Array) -> pa.Array:

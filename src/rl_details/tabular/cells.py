@@ -1,18 +1,23 @@
 """From a table's cells to labels and numbers. Every complaint names its row and column."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NoReturn
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rl_details.core.checks import BoolArray, FloatArray
 from rl_details.tabular.batches import Batch
+from rl_details.tabular.errors import UnclearError
 
 # A comma that cannot be separating thousands: 0,125 and 12,5 but not 1,250.
 DECIMAL_COMMA = r"^\s*[-+]?((0?|\d{4,}),\d+|\d+,(\d{1,2}|\d{4,}))([eE][-+]?\d+)?\s*$"
+THOUSANDS = r"^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$"  # 1.250, as much of Europe writes 1250
 TOTALS = ("total", "totals", "grand total", "sum")
 BLANKS = ["", "NA", "N/A", "n/a", "#N/A", "null", "NULL", "None"]
 
@@ -53,6 +58,20 @@ def _cells(batch: Batch, key: str, whole: bool = True) -> pa.Array:
     return pc.utf8_trim_whitespace(column) if _is_text(column) else column
 
 
+def texts(column: pa.Array) -> pd.Series:
+    """Any column's cells as text, to be looked at and not to be computed with."""
+    if pa.types.is_nested(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        return pd.Series([str(cell) for cell in column.to_pylist()], dtype=object)
+    cells = pc.utf8_trim_whitespace(column.cast(pa.string())).fill_null("")
+    return pd.Series(cells.to_numpy(zero_copy_only=False), dtype=object)
+
+
+def is_numeric(cells: pd.Series) -> bool:
+    """Whether all of some `texts` that are not blank are numbers."""
+    held = cells[~cells.isin([*BLANKS, "nan", "NaN"])].str.replace(",", ".")
+    return bool(pd.to_numeric(held, errors="coerce").notna().all())
+
+
 def labels(batch: Batch, key: str) -> pa.Array:
     cells = _cells(batch, key)
     if not _is_text(cells):
@@ -69,14 +88,40 @@ def blank(batch: Batch, key: str) -> BoolArray:
     return np.asarray(pc.is_in(cells.fill_null(""), pa.array(BLANKS, cells.type)))
 
 
-def decimal_mark(batch: Batch, keys: Iterable[str]) -> str:
-    """The mark that most numbers in the first rows of these columns use."""
-    texts = [batch.columns[key] for key in keys if _is_text(batch.columns[key])]
-    commas, points = (
-        sum(pc.match_substring_regex(cells, pattern).true_count for cells in texts)
-        for pattern in (DECIMAL_COMMA, r"\.")
-    )
-    return "," if commas > points else "."
+def decimal_mark(batch: Batch, keys: Iterable[str]) -> str | None:
+    """The mark that most numbers in these columns plainly use, or None if they do not show it."""
+    held = {key: batch.columns[key] for key in keys if _is_text(batch.columns[key])}
+    for rows in [200, len(batch.rows)]:  # the first rows usually tell
+        commas, points, doubtful = (
+            sum(pc.match_substring_regex(cells[:rows], mark).true_count for cells in held.values())
+            for mark in (DECIMAL_COMMA, r"\.", THOUSANDS)
+        )
+        if commas or points > doubtful:
+            return "," if commas > points - doubtful else "."
+    for key, cells in held.items() if doubtful else []:
+        doubts = pc.match_substring_regex(cells, THOUSANDS).fill_null(False)
+        beside_whole = pc.match_substring_regex(cells, r"^\s*[-+]?\d{1,3}\s*$").true_count
+        only_column = len(batch.columns) + len(batch.others) == 1
+        could_be_european = batch.separator != "," or only_column
+        if doubts.true_count and (batch.separator == ";" or (could_be_european and beside_whole)):
+            at = int(np.asarray(doubts).argmax())
+            raise UnclearError(
+                f"row {batch.rows[at]}, column {batch.titles[key]}: {cells[at].as_py()!r} is "
+                "ambiguous, as its point may separate thousands. If so, save the file without "
+                "such separators. If it is a decimal point, give --decimal .",
+                decimal=".",
+            )
+    return None
+
+
+def flags_as_numbers(batch: Batch, key: str) -> Batch:
+    """With True and False as 1 and 0, if the column has those."""
+    cells = batch.columns[key]
+    if not _is_text(cells) or not re.search(rb"[TtFf](?i:rue|alse)", cells.buffers()[2] or b""):
+        return batch
+    for word, number in [("true", "1"), ("false", "0")]:
+        cells = pc.replace_substring_regex(cells, rf"(?i)^\s*{word}\s*$", number)
+    return replace(batch, columns=batch.columns | {key: cells})
 
 
 def _parse(cells: pa.Array) -> FloatArray | None:
@@ -86,14 +131,16 @@ def _parse(cells: pa.Array) -> FloatArray | None:
         return None
 
 
-def numbers(batch: Batch, key: str, decimal: str, skip: BoolArray | None = None) -> FloatArray:
+def numbers(
+    batch: Batch, key: str, decimal: str | None, skip: BoolArray | None = None
+) -> FloatArray:
     """A column's numbers, which need not be finite. The cells to ``skip`` give NaN."""
     cells = _cells(batch, key, whole=skip is None)
     if skip is not None and skip.any():
         cells = pc.if_else(skip, pa.scalar(None, cells.type), cells)
     mixed = (
-        f"is not a number with {decimal!r} as its decimal mark; remove thousands separators, "
-        "use one mark throughout, or set the decimal option"
+        f"is not a number with {decimal or '.'!r} as its decimal mark; remove thousands "
+        "separators, use one mark throughout, or set the decimal option"
     )
     if decimal == "," and _is_text(cells):
         refuse(batch, key, pc.match_substring(cells, ".").fill_null(False), mixed)

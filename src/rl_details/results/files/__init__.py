@@ -1,166 +1,143 @@
 """Comparing runs that are already on disk, whatever trained them."""
 
-import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rl_details.results import scoring
-from rl_details.results.comparisons import against, checked_margin, compare_arms
-from rl_details.results.files import finding, formats
-from rl_details.results.files.formats import Options
+from rl_details.results import folders, scoring
+from rl_details.results.comparisons import against
+from rl_details.results.completeness import At, Failed
+from rl_details.results.direction import direction
+from rl_details.results.files import advice, stored
+from rl_details.results.files.options import Options, listed
+from rl_details.results.files.reading import Arms, read_runs
+from rl_details.results.question import Question, answered
+from rl_details.results.scales import Reference
 from rl_details.results.scoring import Curve, grouped
 from rl_details.results.store import Results, as_stored, own_manifest
-from rl_details.tabular.batches import check_options
+from rl_details.tabular.errors import UnclearError
 
-
-def named_paths(arguments: Sequence[str]) -> dict[str, str] | str:
-    """The command's ``name=path`` arguments, or its lone table. Either side may hold an ``=``."""
-    if len(arguments) == 1 and (Path(arguments[0]).is_file() or "=" not in arguments[0]):
-        return arguments[0]
-    arms = {}
-    for argument in arguments:
-        splits = [(argument[: m.start()], argument[m.end() :]) for m in re.finditer("=", argument)]
-        splits = [(name, path) for name, path in splits if name]
-        if not splits:
-            raise ValueError(
-                f"Give each arm as name=path, not {argument!r}. Put a glob in quotes, as in "
-                "'new=logs/new_*'."
-            )
-        name, path = next((split for split in splits if finding.matches(split[1])), splits[-1])
-        if name in arms:
-            raise ValueError(f"Two arms are named {name!r}. Put a glob in quotes.")
-        arms[name] = path
-    return arms
+# Stable-Baselines3's names for returns, in its Monitor files and its evaluations.
+RETURNS = ("r", "results")
 
 
 def compare_files(
-    arms: Mapping[str, str | Path] | str | Path,
+    arms: Arms,
     *,
     score: str | Sequence[str] = (),
     step: str | Sequence[str] = (),
+    arm: str | None = None,
+    task: str | None = None,
+    seed: str | None = None,
+    where: str | Sequence[str] | Mapping[str, Any] = (),
+    ignore: str | Sequence[str] = (),
+    wide: bool = False,
+    restart: str | None = None,
     baseline: str | None = None,
-    paired: bool = False,
+    paired: bool | None = None,
     margin: float = 0.0,
-    higher_is_better: bool = True,
+    higher_is_better: bool | None = None,
+    failed: Failed = None,
+    at: At = None,
+    reference: Reference | None = None,
+    normalized: bool = False,
     decimal: str | None = None,
     encoding: str = "utf-8",
 ) -> Results:
-    """Compare each arm's folder or glob of runs with the baseline's, or the arms of one table."""
-    check_options(decimal, encoding)
-    scores, steps = ([name] if isinstance(name, str) else list(name) for name in (score, step))
-    options = Options(scores, steps, decimal, encoding)
-    how = {"paired": paired, "margin": checked_margin(margin), "higher_is_better": higher_is_better}
+    """Compare each arm's runs with the baseline's.
+
+    ``arms`` gives each arm's folder, glob or pattern; or is one pattern with ``{arm}``, one table
+    or a DataFrame. The keywords are the flags of `rl-details compare`.
+    """
+    options = Options(
+        score=listed(score),
+        step=listed(step),
+        arm=arm,
+        task=task,
+        seed=seed,
+        where=listed(where),
+        ignore=listed(ignore),
+        wide=wide,
+        restart=restart,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    question = Question(
+        baseline, paired, margin, higher_is_better, failed, at, reference, normalized
+    )
     if isinstance(arms, Mapping):
-        against(baseline, list(arms), **how)  # to fail before any reading
-        runs = [run for arm, path in arms.items() for run in _arm(arm, str(path), options)]
+        against(baseline, list(arms))  # to fail before any reading
+    if earlier := stored.answer_beside(arms):
+        question = stored.asked_again(earlier, question)
+
+    if earlier and at is None and (results := stored.runs(earlier, options)):
+        inputs: Any = [str(Path(str(arms)).resolve())]
     else:
-        runs = _table(Path(arms), options)
-    names = list(dict.fromkeys(run.arm for run in runs))
-    questions = against(baseline, names, **how)
-    _refuse_unused(options, runs)
-    if all(re.fullmatch(r"[0-9]{1,18}(\.0+)?", str(run.seed)) for run in runs):
-        for run in runs:
-            run.seed = int(str(run.seed).partition(".")[0])
+        try:
+            runs = read_runs(arms, options)
+        except UnclearError as error:
+            raise ValueError(_with_example(error, arms, options, question)) from None
+        results, inputs = _scored(runs, question), _inputs(arms, runs)
+    results.manifest["question"] = asdict(options) | {"inputs": folders.digest(inputs)}
+    pairs = stored.pairs(earlier) if earlier and paired is None else None
+    return answered(results, question, pairs=pairs, reading=(task, decimal, encoding))
 
-    tasks = _by_task(runs)
-    lengths = {own[0].task: scoring.score_together(own) for own in tasks}
-    _check_scores(runs, paired)
-    summary = scoring.summary_table(runs)
-    curves = pd.concat([scoring.curves_table(own) for own in tasks])
-    if len(tasks) == 1:
-        summary, curves = summary.drop(columns="task"), curves.drop(columns="task")
-    rows = compare_arms(summary, questions)
-    rows["note"] = [_note(row, runs, lengths) for _, row in rows.iterrows()]
 
-    about = {
-        own[0].arm: {"config": {}, "seeds": len(own), "numbered": any(run.numbered for run in own)}
-        for own in grouped(runs, lambda run: run.arm)
+def _scored(runs: list[Curve], question: Question) -> Results:
+    if isinstance(question.at, float) and all(run.numbered and run.end <= 1 for run in runs):
+        raise ValueError("--at names a step, and these runs have only a final score each")
+    scoring.score_runs(runs, question.at)
+    if not any(pd.notna(run.score) for run in runs):
+        raise ValueError(f"No run has a score. {runs[0].run}: {'; '.join(runs[0].notes)}")
+    tasks = grouped(runs, lambda run: run.task)
+    curves = [scoring.curves_table(own) for own in tasks]
+    tables = {
+        "summary": scoring.summary_table(runs),
+        "curves": pd.concat([own for own in curves if len(own)] or curves[:1]),
     }
-    tables = {"summary": summary, "curves": curves, "comparisons": rows}
+    if len(tasks) == 1:
+        tables = {name: table.drop(columns="task") for name, table in tables.items()}
+    about = {}
+    for own in grouped(runs, lambda run: run.arm):
+        names = sorted({run.measure for run in own if len(run.steps)})
+        directions = {name in RETURNS or direction(name) for name in names}
+        about[own[0].arm] = {
+            "config": {},
+            "seeds": len(own),
+            "numbered": any(run.numbered for run in own),
+            "measures": names,
+            "higher_is_better": directions.pop() if len(directions) == 1 else None,
+        }
     return Results(own_manifest(about), {name: as_stored(name, t) for name, t in tables.items()})
 
 
-def _table(path: Path, options: Options) -> list[Curve]:
-    try:
-        if not path.is_file():
-            raise ValueError("not a table; give two or more arms as name=path, or one file")
-        runs = formats.table(path, options, needed=["arm", "seed"])
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
-    return [replace(run, run=f"{run.arm} seed {run.seed}") for run in runs]
+def _inputs(arms: Arms, runs: list[Curve]) -> Any:
+    """What makes two questions the same: their paths, whose runs may have grown, or their data."""
+    if isinstance(arms, pd.DataFrame):
+        return [(run.arm, run.task, run.seed, run.score) for run in runs]
+    paths = arms if isinstance(arms, Mapping) else {"": arms}
+    return [(name, str(Path(path).expanduser().resolve())) for name, path in paths.items()]
 
 
-def _arm(arm: str, pattern: str, options: Options) -> list[Curve]:
-    runs = finding.find_runs(pattern, options)
-    if not any(len(run.steps) for run in runs):
-        raise ValueError(f"No run of {arm} can be read. {runs[0].run}: {'; '.join(runs[0].notes)}")
-    files = grouped(runs, lambda run: run.run)
-    for own in files:
-        if len({run.arm for run in own}) > 1:
-            raise ValueError(f"{own[0].run} holds several arms. Give it alone, without a name.")
-        if len({run.seed for run in own}) > 1 and len(files) > len({run.task for run in runs}):
-            raise ValueError(
-                f"{own[0].run} holds several seeds, so it is not clear what a run is. Give one "
-                "table for the arm, or a glob that matches one file for each run."
-            )
-    finding.identify(runs)
-    for own in files:
-        for run in own if len(own) > 1 else []:
-            run.run += f" seed {run.seed}"
-    return [replace(run, arm=arm) for run in runs]
-
-
-def _refuse_unused(options: Options, runs: list[Curve]) -> None:
-    sources = {run.source for run in runs if run.source}
-    if options.step and not any(" by " in source for source in sources):
-        raise ValueError("--step names a column of a table, and no run was read from one")
-    if options.score and sources == {"an array"}:
-        raise ValueError("--score names a column or a tag, and a .npy file has neither")
-
-
-def _by_task(runs: list[Curve]) -> list[list[Curve]]:
-    known = list(dict.fromkeys(run.task for run in runs if run.task))
-    for run in runs:
-        if not run.task and len(known) > 1 and len(run.steps):
-            raise ValueError(f"{run.run} names no task, and other runs are on {', '.join(known)}")
-        run.task = run.task or (known[0] if known else "")
-    return grouped(runs, lambda run: run.task)
-
-
-def _check_scores(runs: list[Curve], paired: bool) -> None:
-    for arm in grouped(runs, lambda run: run.arm):
-        if all(np.isnan(run.score) for run in arm):
-            why = "; ".join(arm[0].notes)
-            raise ValueError(f"No run of {arm[0].arm} has a score. {arm[0].run}: {why}")
-    seeds = grouped(runs, lambda run: (run.task, run.seed))
-    if paired and max(map(len, seeds)) == 1:
-        listed = " and ".join(f"{run.run} has seed {run.seed}" for run in (runs[0], runs[-1]))
-        raise ValueError(f"Runs are paired by their seeds, and the arms share none: {listed}")
-    for same in seeds:
-        if len({run.arm for run in same}) < len(same):
-            raise ValueError(f"An arm has seed {same[0].seed} twice, spelt in two ways")
-        if paired and len(scored := [run for run in same if np.isfinite(run.score)]) == 1:
-            scored[0].notes.append("it has no partner")
-            scored[0].score = np.nan
-
-
-def _note(row: pd.Series, runs: list[Curve], lengths: dict[str, str]) -> str:
-    """The comparison's own note, and whatever about its runs a reader must not miss."""
-    tasks = [row.task] if row.get("task") in lengths else list(lengths)
-    own = [run for run in runs if run.arm in (row.arm, row.baseline) and run.task in tasks]
-    notes = [re.sub(r"(; )?\d+ more (runs|seeds) lack a score[^;]*", "", row.note)]
-    if cut := [lengths[task] for task in tasks if lengths[task]]:
-        notes.append(cut[0] if len(tasks) == 1 else "on some tasks the runs differ in length")
-    if lost := [run.run for run in own if np.isnan(run.score)]:
-        more = f" and {len(lost) - 5} more" * (len(lost) > 5)
-        notes.append(f"left out: {', '.join(lost[:5])}{more}")
-    if len(sources := {re.sub(r"\d+ (Monitor file)s?", r"\1s", r.source) for r in own} - {""}) > 1:
-        notes.append(f"the scores come from different sources ({', '.join(sorted(sources))})")
-    noted = [run for run in own if any(not note.startswith("scored at") for note in run.notes)]
-    if remarks := sum(np.isfinite(run.score) for run in noted):
-        notes.append(f"see the notes on {remarks} of the runs that were used")
-    return "; ".join(filter(None, notes))
+def _with_example(error: UnclearError, arms: Arms, options: Options, question: Question) -> str:
+    """The message, with a command line that has been tried, if one is found."""
+    settings = error.settings
+    for _ in range(4):
+        if not settings:
+            break
+        added: dict[str, Any] = {
+            k: [*getattr(options, k), *v] for k, v in settings.items() if k in ("where", "ignore")
+        }
+        options = replace(options, **settings | added)
+        try:
+            read_runs(arms, options)
+        except ValueError as further:
+            settings = getattr(further, "settings", {})
+        else:
+            given = {k: v for k, v in asdict(options).items() if v != getattr(Options, k)}
+            line = advice.command_line(arms, given | question.flags())
+            return f"{error}\nThis would work, if it says what you mean:\n  {line}"
+    return str(error)

@@ -1,0 +1,77 @@
+"""What every table and figure of an answer has to say beside its numbers."""
+
+from collections.abc import Collection, Sequence
+
+from rl_details.results import Results, aggregates, bootstrap
+from rl_details.results.comparisons import joined
+
+
+def span(counts: Collection[int]) -> str:
+    lowest, highest = min(counts), max(counts)
+    return str(lowest) if lowest == highest else f"{lowest} to {highest}"
+
+
+def run_counts(results: Results) -> str:
+    metric, summary = results.comparisons.metric.iloc[0], results.summary
+    runs = summary.groupby(["arm", "task"] if results.tasks else ["arm"])[metric]
+    counts = runs.size() if isinstance(results.question.get("failed"), float) else runs.count()
+    return f"{span(counts)} runs an arm{' and task' if results.tasks else ''}."
+
+
+def scale_name(results: Results) -> str:
+    """The unit of a difference over all tasks."""
+    if results.question.get("normalized"):
+        return "on the scores' own scale"
+    if results.question.get("reference"):
+        return "with the reference's low as 0 and its high as 1"
+    return "as a share of each task's mean absolute score"
+
+
+def remarks(results: Results) -> list[str]:
+    """What is incomplete, and what the user settled."""
+    if "effects" in results.tables:
+        rows = results.tables["effects"]
+    else:
+        rows = results.comparisons[results.comparisons.kind == "main"]
+    said = [
+        f"Incomplete: {row.note}." if row.verdict == "incomplete" else f"Note: {row.note}."
+        for row in rows.itertuples()
+        if row.note
+    ]
+    return list(dict.fromkeys(said)) + settings(results)
+
+
+def settings(results: Results) -> list[str]:
+    """What the user settled, as far as no row's note has it."""
+    asked, said = results.question, []
+    if asked.get("higher_is_better") is not None:
+        said.append(f"{'Higher' if asked['higher_is_better'] else 'Lower'} is taken as better.")
+    if asked.get("where"):
+        said.append(f"Only where {', '.join(asked['where'])}.")
+    if asked.get("ignore"):
+        said.append(f"Ignored: {', '.join(asked['ignore'])}.")
+    if asked.get("restart") == "last":
+        said.append("A run that restarted counts from its last start.")
+    if asked.get("restart") == "continue":
+        said.append("The parts of a run that restarted are joined end to end.")
+    return said
+
+
+def of_aggregates(results: Results, widened: Sequence[str] = ()) -> str:
+    """``widened`` are the arms whose mean is shown with Welch's interval."""
+    arms = aggregates.arm_scores(results)
+    about = f"Over {len(results.tasks)} tasks, {scale_name(results)}; {run_counts(results)}"
+    method = "95% stratified bootstrap intervals"
+    if any(bootstrap.widening(own.sizes) > 1 for own in arms):
+        method += ", widened as the runs or tasks are few"
+    if any(own.sizes.min() == 1 for own in arms):
+        method += "; none is possible with a single run on a task"
+    if widened:
+        method += f"; Welch's for the mean of {', '.join(widened)}, where a few tasks dominate"
+    said = remarks(results)
+    own_notes = [
+        own.note for own in arms if own.note.removeprefix("incomplete: ") not in joined(*said)
+    ]
+    return " ".join(
+        [about, f"{method}.", *said, *(f"Note: {n}." for n in dict.fromkeys(own_notes))]
+    )

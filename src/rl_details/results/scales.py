@@ -1,0 +1,67 @@
+"""The scores that count as 0 and as 1 on each task."""
+
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from rl_details.results.tasks import Scale
+from rl_details.tabular import cells
+from rl_details.tabular.batches import read_batches
+from rl_details.tabular.header import Layout
+
+Reference: TypeAlias = str | Path | pd.DataFrame | Scale  # with task, low and high
+
+
+def read(
+    reference: Reference,
+    task: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+) -> dict[str, list[float]]:
+    """``task`` is another name that the column of tasks may have."""
+    if isinstance(reference, str | Path | pd.DataFrame):
+        source = reference if isinstance(reference, pd.DataFrame) else Path(reference).expanduser()
+    else:
+        rows = [(name, *ends) for name, ends in reference.items()]
+        source = pd.DataFrame(rows, columns=["task", "low", "high"])
+    names = {"task": ["task", task or "task"], "low": ["low"], "high": ["high"]}
+    layout = Layout(names, list(names), ". It needs the columns task, low and high")
+    scale: dict[str, list[float]] = {}
+    try:
+        for batch in read_batches(source, layout, encoding):
+            decimal = decimal or cells.decimal_mark(batch, ["low", "high"])
+            low, high = (cells.numbers(batch, key, decimal) for key in ["low", "high"])
+            is_flat = ~np.isfinite(high - low) | (low == high)
+            cells.refuse(batch, "high", is_flat, "must be finite, and differ from low")
+            for i, label in enumerate(cells.labels(batch, "task").to_pylist()):
+                ends = [float(low[i]), float(high[i])]
+                if scale.setdefault(unicodedata.normalize("NFC", str(label)), ends) != ends:
+                    raise cells.error(batch.rows[i], batch.titles["task"], f"{label!r} comes twice")
+    except ValueError as error:
+        name = source if isinstance(source, Path) else "The reference"
+        raise ValueError(f"{name}: {error}") from error
+    return scale
+
+
+def for_tasks(scale: Scale, tasks: Sequence[str], higher_is_better: bool | None) -> Scale:
+    """Those of a reference's rows that the runs need."""
+    if lacking := [task for task in tasks if task not in scale]:
+        raise ValueError(
+            f"The reference has no scores for {', '.join(lacking)}. Add them, or leave each task "
+            f"out, as in --where 'task!={lacking[0]}'"
+        )
+    rises = (
+        scale[tasks[0]][1] > scale[tasks[0]][0] if higher_is_better is None else higher_is_better
+    )
+    for task in tasks:
+        if (scale[task][1] > scale[task][0]) != rises:
+            raise ValueError(
+                f"In the reference, high must be the better score, which counts as 1. For {task} "
+                f"it is {scale[task][1]:g}, and low is {scale[task][0]:g}. For a cost, give "
+                "--lower-is-better and a high that is below low."
+            )
+    return {task: scale[task] for task in tasks}

@@ -1,0 +1,310 @@
+"""The user says what an arm, a task, a run and a step are. What is unclear stops."""
+
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.stats
+from typer.testing import CliRunner
+
+from rl_details import cli
+from rl_details.results.files import compare_files
+
+STEPS = np.arange(1, 21) * 500
+LEVELS = {"new": [5, 7, 9], "old": [1, 2, 3]}
+RUNS = [(arm, seed, level) for arm, own in LEVELS.items() for seed, level in enumerate(own)]
+WELCH = scipy.stats.ttest_ind(*LEVELS.values(), equal_var=False).confidence_interval()
+ARMS = {"new": "new", "old": "old"}
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def curve(level, steps=STEPS):
+    """Its mean over the last tenth is ``level``."""
+    return level + (steps - 9750) / 1000
+
+
+def write(name, columns, **options):
+    """A file for each run. ``columns`` gives its table from its level."""
+    for arm, seed, level in RUNS:
+        (path := Path(name.format(arm=arm, seed=seed))).parent.mkdir(parents=True, exist_ok=True)
+        pd.DataFrame(columns(level)).to_csv(path, index=False, **options)
+
+
+def plain(level):
+    return {"step": STEPS, "return": curve(level)}
+
+
+def first_row(arms, **options):
+    return compare_files(arms, **options).comparisons.iloc[0]
+
+
+def is_right(row):
+    return [row.low, row.high] == pytest.approx(WELCH) and row.verdict == "better"
+
+
+def offered(arms, cause, **options):
+    """The command that a refusal offers, which is run here."""
+    with pytest.raises(ValueError, match=cause) as refusal:
+        compare_files(arms, **options)
+    words = shlex.split(str(refusal.value).splitlines()[-1])
+    assert words[:2] == ["rl-details", "compare"]
+    assert CliRunner().invoke(cli.app, words[1:], catch_exceptions=False).exit_code == 0
+    return " ".join(words[2:])
+
+
+@pytest.mark.parametrize(
+    ("files", "pattern"),
+    [
+        ("logs/{arm}/seed{seed}/log.csv", "logs/{arm}/seed{seed}"),
+        ("logs/{arm}/seed{seed}.csv", "logs/{arm}/seed{seed}"),
+        ("logs/{arm}/r{seed}.csv", "logs/{arm}"),
+        ("logs/{seed}-{arm}_lr3/a/b/log.csv", "logs/{seed}-{arm}_lr3/**/log.csv"),
+        ("{arm}/{arm}_x_1{seed}.csv", "{arm}/{arm}_*{seed}.csv"),
+    ],
+)
+def test_a_pattern_names_the_arms_and_seeds(files, pattern):
+    write(files, plain)
+    assert is_right(first_row(pattern))
+    assert first_row(pattern, paired=True).seeds == 3
+
+
+def test_a_pattern_names_the_tasks_also_inside_an_arms_path():
+    for task, size in [("walk_fast", 1), ("run", 10)]:
+        write(f"{{arm}}/{task}/{{seed}}.csv", lambda level, size=size: plain(level * size))
+    for arms in ["{arm}/{task}/{seed}", {arm: arm + "/{task}" for arm in ARMS}]:
+        rows = compare_files(arms).comparisons.set_index("task")
+        assert dict(rows.difference[1:]) == pytest.approx({"run": 50, "walk_fast": 5})
+    assert is_right(first_row("{arm}/{task}/{seed}", where="task!=run"))
+
+
+def test_a_name_that_a_pattern_splits_in_two_ways_is_refused():
+    write("{arm}_clip_walk_{seed}.csv", plain)
+    with pytest.raises(ValueError, match="in two ways"):
+        compare_files("{arm}_{task}_{seed}")
+    assert compare_files("{arm}_{seed}").arms == ["new_clip_walk", "old_clip_walk"]
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "score", "options"),
+    [
+        ("progress.csv", "num_env_steps_sampled_lifetime", "env_runners/episode_return_mean", {}),
+        ("progress.csv", "timesteps_total", "episode_reward_mean", {}),
+        ("progress.txt", "TotalEnvInteracts", "AverageEpRet", {"sep": "\t"}),
+        ("history.csv", "_step", "charts/episodic_return", {}),
+    ],
+    ids=["RLlib", "older RLlib", "Spinning Up", "W&B history"],
+)
+def test_other_libraries_logs_need_no_flag(name, step, score, options):
+    def columns(level):
+        others = {"Epoch": range(20), "done": STEPS == 10_000, "hist": "[1.0, 2.0,\n 3.0]"}
+        return others | {score: np.where(STEPS > 500, curve(level), np.nan), step: STEPS}
+
+    write("{arm}/trial_{seed}/" + name, columns, **options)
+    assert is_right(first_row(ARMS))
+
+
+def test_wandbs_chart_has_a_column_for_each_run():
+    columns = {}
+    for arm, seed, level in RUNS:  # no two runs log at the same step
+        for metric, values in [("_step", range(20)), ("eval/return", curve(level))]:
+            for ending in ["", "__MIN", "__MAX"]:
+                name = f"{arm}_s{seed} - {metric}{ending}"
+                columns[name] = pd.Series(values, STEPS - level / 10)
+    pd.DataFrame(columns).sort_index().to_csv("chart.csv", index_label="global_step", quoting=1)
+    assert offered("chart.csv", "'new_s0 - eval/return__MIN'").endswith("{arm}_s{seed} - * --wide")
+    for pattern in ["{arm}_s{seed} - *", "{arm}_s* - eval/return"]:
+        assert is_right(first_row("chart.csv", wide=True, arm=pattern))
+
+
+def test_wandbs_table_of_runs_says_which_crashed():
+    rows = pd.DataFrame(RUNS, columns=["algo", "n", "eval/return"]).assign(State="finished")
+    rows.insert(0, "Name", [f"calm-sun-{i}" for i in range(6)])
+    rows.to_csv("runs.csv", index=False)
+    assert offered("runs.csv", "no column") == "runs.csv --score eval/return --arm algo --seed Name"
+    options = {"arm": "algo", "seed": "Name", "score": "eval/return"}
+    assert is_right(first_row("runs.csv", **options))
+    rows.loc[6] = ["calm-sun-6", "old", 3, 50, "crashed"]
+    assert first_row(rows, **options).verdict == "incomplete"
+    assert is_right(first_row(rows, failed="drop", **options))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "new,old\n5,1\n7,2\n9,3\n",
+        "Scores\n\nseed;new;old\n0;5,0;1,0\n1;7,0;2,0\n2;9,0;3,0\n",
+        ",new,old,short\n0,5,1,4\n1,7,2,6\n2,9,3,\n",
+    ],
+)
+def test_a_wide_table_has_a_column_for_each_arm(text):
+    Path("wide.csv").write_text(text)
+    assert offered("wide.csv", "no column arm") == "wide.csv --wide"
+    rows = compare_files("wide.csv", wide=True, baseline="old").comparisons
+    assert is_right(rows.iloc[0])
+    assert "incomplete" not in set(rows.verdict)
+
+
+def test_a_wide_tables_other_columns_are_not_arms_and_its_holes_are_failed_runs():
+    rows = pd.DataFrame(LEVELS)
+    both = pd.concat([rows.assign(game="pong"), (2 * rows).assign(game="qbert")])
+    assert list(compare_files(both, wide=True, task="game").comparisons.difference[1:]) == [5, 10]
+    for column, flag in [("game", "task="), ("episode", "step="), ("new_std", "ignore=")]:
+        with pytest.raises(ValueError, match=f"column {column}"):
+            compare_files(rows.assign(**{column: "a" if flag == "task=" else [1, 2, 3]}), wide=True)
+    assert first_row(rows.assign(new=[5, None, 9]), wide=True).verdict == "incomplete"
+    assert (
+        first_row(rows.assign(new=[5, 7, None], seed=[0, 1, 2]), wide=True).verdict == "incomplete"
+    )
+
+
+def test_a_dataframe_takes_the_same_keywords():
+    rows = pd.concat(
+        pd.DataFrame(
+            {"algo": arm, "rep": seed, "t": STEPS, "tag": tag, "value": curve(x), "lr": lr}
+        )
+        for arm, seed, level in RUNS
+        for tag, lr, x in [("return", 1e-3, level), ("return", 0.1, 0), ("fps", 1e-3, 99)]
+    )
+    options = {"arm": "algo", "seed": "rep", "step": "t"}
+    assert is_right(first_row(rows, where={"tag": "return", "lr": "1e-3"}, **options))
+    assert is_right(
+        first_row(rows.set_index(["algo", "rep"]), where=["tag=return", "lr!=0.1"], **options)
+    )
+    with pytest.raises(ValueError, match="column lr has several values"):
+        compare_files(rows, where="tag=return", **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"),
+    [("train/value_loss", "worse"), ("kl", "higher"), ("Value", "higher"), ("success", "better")],
+)
+def test_only_a_plain_name_says_which_way_is_better(name, verdict):
+    write("{arm}/{seed}.csv", lambda level: {"step": STEPS, name: curve(level)})
+    assert first_row(ARMS, score=name).verdict == verdict
+
+
+@pytest.mark.parametrize("written", ["nan", "", "inf"])
+@pytest.mark.parametrize("collapse", [3000, 9500])
+def test_survivors_get_no_verdict(written, collapse):
+    write("{arm}/{seed}.csv", plain)
+    lost = plain(0) | {"return": np.where(collapse < STEPS, np.nan, curve(0))}
+    pd.DataFrame(lost).to_csv("new/3.csv", na_rep=written)
+    assert first_row(ARMS).verdict == "incomplete"
+    assert is_right(first_row(ARMS, failed="drop"))
+
+
+@pytest.mark.parametrize("kept", [1, 10, 19])
+def test_an_arm_most_of_whose_runs_crashed_gets_no_verdict(kept):
+    write("{arm}/{seed}.csv", plain)
+    for seed in range(3, 8):
+        pd.DataFrame(plain(seed))[:kept].to_csv(f"old/{seed}.csv")
+    assert first_row(ARMS).verdict == "incomplete"
+    assert is_right(first_row(ARMS, failed="drop"))
+
+
+@pytest.mark.parametrize("every", [2, 4, 10])
+def test_an_agent_that_logs_less_often_is_the_same_agent(every):
+    for arm, steps in [("new", STEPS[every - 1 :: every]), ("old", STEPS)]:
+        Path(arm).mkdir()
+        for seed in range(4):
+            rows = {"_step": steps, "return": curve(seed / 1000, steps)}
+            pd.DataFrame(rows).to_csv(f"{arm}/{seed}.csv", index=False)
+    row = first_row(ARMS)
+    assert row.verdict == "inconclusive"
+    assert row.low < 0 < row.high
+
+
+@pytest.mark.parametrize("step", ["frames", "env/t", "Wall time"])
+def test_an_unknown_column_of_steps_is_asked_for(step):
+    write("{arm}/{seed}.csv", lambda level: {step: STEPS, "return": curve(level)})
+    assert offered(ARMS, "--step").endswith(f"--step {step}")
+    assert is_right(first_row(ARMS, step=step))
+    assert is_right(first_row(ARMS, ignore=step))
+
+
+@pytest.mark.parametrize(
+    ("column", "values", "shift", "advice"),
+    [
+        ("tag", ["return", "fps"], 0, "--where tag=return"),
+        ("what", ["return", "fps"], 1, "--where what=return"),
+        ("env", ["Hopper", "Ant"], 0, "--task env"),
+        ("copy", [1, 2], 0, "--seed copy"),
+    ],
+)
+def test_rows_of_several_kinds_are_not_averaged(column, values, shift, advice):
+    def columns(level):
+        parts = [
+            {"step": STEPS + i * shift, column: own, "value": curve(level + i * 50)}
+            for i, own in enumerate(values)
+        ]
+        return pd.concat(map(pd.DataFrame, parts)).sort_values("step")
+
+    write("{arm}/{seed}.csv", columns)
+    with pytest.raises(ValueError, match=f"column {column} has several values"):
+        compare_files(ARMS)
+    if column != "copy":
+        assert offered(ARMS, column).endswith(advice)
+    row = first_row(ARMS, where={column: values[0]})
+    assert [row.low, row.high] == pytest.approx(WELCH)
+
+
+@pytest.mark.parametrize("seeds_repeat", [False, True])
+def test_a_column_that_may_be_the_task_is_asked_about(seeds_repeat):
+    rows = pd.DataFrame(RUNS, columns=["arm", "seed", "score"])
+    other = rows.assign(
+        env="Ant", seed=rows.seed + (0 if seeds_repeat else 3), score=99 * rows.score
+    )
+    pd.concat([rows.assign(env="Hopper"), other]).to_csv("s.csv")
+    assert offered("s.csv", "column env") == "s.csv --task env"
+
+
+@pytest.mark.parametrize(
+    ("folder", "pattern"),
+    [
+        ("PPO_a1b_0000{i}_{i}_env={task}-v4_2026-01-02", "*env={task}*"),
+        ("{task}-v4_try{i}", "*{task}*"),
+        ("PPO_{i}_game={task},seed=0", "*game={task},*"),
+        ("{task}_seed1", "{task}_seed{seed}"),
+    ],
+)
+def test_runs_on_four_tasks_are_not_four_seeds(folder, pattern):
+    for i, task in enumerate(["Ant", "Hopper", "Swimmer", "Walker"]):
+        for arm, own in LEVELS.items():
+            (place := Path(arm, folder.format(i=i, task=task))).mkdir(parents=True)
+            pd.DataFrame(plain(own[0] + i)).to_csv(place / "progress.csv")
+    with pytest.raises(ValueError, match=r"\{task\}"):
+        compare_files(ARMS)
+    assert len(compare_files({arm: f"{arm}/{pattern}" for arm in ARMS}).tasks) == 4
+
+
+@pytest.mark.parametrize("baseline", ["runs/ppo_*", "runs", "link/ppo_new_*"])
+def test_a_file_counts_in_one_arm_only(baseline):
+    write("runs/ppo_{arm}_{seed}.csv", plain)
+    Path("link").symlink_to("runs")
+    with pytest.raises(ValueError, match="is in both clip and base"):
+        compare_files({"clip": "runs/ppo_new_*", "base": baseline})
+
+
+def test_an_arms_runs_may_be_in_several_formats_and_one_run_in_two():
+    write("{arm}/seed{seed}.csv", plain)
+    for seed in [1, 2]:
+        np.savez(f"new/seed{seed}.npz", timesteps=STEPS, results=curve(LEVELS["new"][seed]))
+    Path("new/seed2.csv").unlink()
+    assert is_right(first_row(ARMS))
+
+
+@pytest.mark.parametrize(
+    ("separator", "scores"),
+    [(";", ["1.250", "950"]), (";", ["1.250", "2.500"]), ("\t", ["-1.250", "950"])],
+)
+def test_a_point_that_may_separate_thousands_is_asked_about(separator, scores):
+    lines = ["arm,seed,score"] + [f"{a},{i},{x}" for a in "ab" for i, x in enumerate(scores)]
+    Path("s.csv").write_text("\n".join(lines).replace(",", separator))
+    assert offered("s.csv", "ambiguous") == "s.csv --decimal ."
+    assert abs(compare_files("s.csv", decimal=".").summary.score[0]) == 1.25
