@@ -43,8 +43,9 @@ def in_torch(rewards, values, dones, last_value, gamma, lam):
     ],
 )
 def test_the_option_that_fits_is_named_and_works(fn, given, fitting, said):
-    with pytest.raises(ValueError, match=said):
+    with pytest.raises(ValueError, match=said) as refusal:
         audit.check_gae(fn, **given)
+    eval(str(refusal.value).splitlines()[-1]).assert_passed()
     audit.check_gae(fn, **given | fitting).assert_passed()
 
 
@@ -58,8 +59,12 @@ def test_arguments_in_another_order_are_no_fault():
     def fn(rewards, values, dones, last_value, gae_lambda, gamma):
         return with_dones(rewards, values, dones, last_value, gamma, gae_lambda)
 
-    with pytest.raises(ValueError, match=r"gamma, lam\), in that order"):
+    with pytest.raises(ValueError, match=r"gamma, lam\), in that order") as refusal:
         audit.check_gae(fn, form="dones")
+    *_, wrapper, call = str(refusal.value).split("\n\n")
+    names = {"audit": audit, "fn": fn}
+    exec(wrapper, names)
+    eval(call, names).assert_passed()
 
 
 def test_a_discount_where_the_flags_go_is_no_fault():

@@ -1,3 +1,5 @@
+import json
+import subprocess
 import sys
 
 import pytest
@@ -36,13 +38,12 @@ def project(tmp_path, monkeypatch):
     (tmp_path / "audit_test_module.py").write_text("def zero(*_): return 0")
     (tmp_path / "broken.py").write_text("def f(:")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
 
 
 def test_a_file_is_loaded_with_its_neighbours_and_options_reach_the_check():
-    search_path = sys.path.copy()
     assert run("returns-to-go", "agent/mine.py:returns.compute", scale=10, gamma=None).passed
     assert not run("returns_to_go", "agent/mine.py:returns.compute").passed
-    assert sys.path == search_path
 
 
 def test_a_module_is_found_from_the_working_directory():
@@ -85,3 +86,20 @@ def test_a_child_process_hands_back_reports_and_refusals():
     assert run_apart("returns_to_go", "agent/mine.py:returns.compute", scale=10).passed
     with pytest.raises(ValueError, match=r"but the check calls fn\(batches\)"):
         run_apart("moments", "agent/mine.py:forward")
+
+
+@pytest.mark.parametrize(("accepted", "status"), [("timeout_as_terminal", 0), ("flags_shifted", 1)])
+def test_ci_gets_one_json_object_whatever_the_code_prints(tmp_path, accepted, status):
+    (tmp_path / "noisy.py").write_text(
+        "import rl_details as rd\n"
+        "print('loading')\n"
+        "f = lambda *a: rd.gae(*a[:5], gamma=a[5], lam=a[6], bootstrap_timeouts=False)\n"
+    )
+    command = [sys.executable, "-c", "from rl_details.cli import main; main()", "audit", "gae"]
+    done = subprocess.run(
+        [*command, "noisy.py:f", "--json", "--accept", accepted], capture_output=True
+    )
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["passed"]) == (status, status == 0)
+    assert found["faults"] == ["timeout_as_terminal"]
+    assert found["findings"][0]["terms"] == [["advantages[0]", "next_values[0]", 0.5, 0.0]]

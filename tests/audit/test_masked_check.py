@@ -54,10 +54,10 @@ def test_the_smallest_input_is_the_reported_one():
     assert (finding.expected[0, 1], finding.actual[0, 1]) == (2, 2 + 0.5 * 50 - 0.25 * 50)
 
 
-def test_zeroed_padding_fails_only_inside_a_sequence_and_the_report_says_so():
-    report = audit.check_gae(zeroed, form="masked")
-    assert report.faults == [PADDING]
-    assert "masked tokens inside one" in report.notes[0]
+def test_zeroed_padding_fails_only_inside_a_sequence_where_it_costs_a_discount():
+    (finding,) = audit.check_gae(zeroed, form="masked").findings
+    assert (finding.fault, finding.inputs["mask"].tolist()) == (PADDING, [[True, False, True]])
+    assert ("advantages[0, 0]", "rewards[0, 2]", 0.25, 0.25**2) in finding.terms
 
 
 def test_options_about_endings_are_refused():

@@ -58,3 +58,7 @@ def test_a_window_of_another_length_is_unrecognised():
 
 def test_a_time_limit_that_is_part_of_the_task_is_not_bootstrapped():
     assert audit.check_n_step(by_recursion, bootstrap_timeouts=False).faults == [AFTER_END]
+
+
+def test_a_window_that_stops_growing_at_five_steps_fails():
+    assert not audit.check_n_step(lambda *given: by_recursion(*given[:-1], min(given[-1], 5)))

@@ -87,6 +87,47 @@ def test_starts_that_are_read_as_endings_are_shifted():
     assert audit.check_recurrent(fn).faults == ["flags_shifted"]
 
 
+def test_a_reset_that_is_a_step_late_within_each_chunk_is_shifted(options):
+    """PufferAI/PufferLib, number 622."""
+
+    def fn(cell, inputs, starts, states, chunk_len):
+        outputs = []
+        for t in range(len(inputs)):
+            if t % chunk_len == 0:
+                state = states[t]
+            output, state = cell(inputs[t], state)
+            state = state * ~starts[t, :, None]
+            outputs.append(output)
+        return outputs
+
+    assert audit.check_recurrent(fn, **options).faults == ["flags_shifted"]
+
+
+def test_two_layers_that_are_reshaped_and_not_transposed_mix_up_the_environments():
+    """Stable-Baselines-Team/stable-baselines3-contrib, issue 111."""
+
+    def fn(cell, inputs, starts, states, chunk_len):
+        steps, envs, _ = states.shape
+        by_layer = states.reshape(steps, 2, envs, -1)
+        return masked_loop(
+            cell, inputs, starts, by_layer.swapaxes(1, 2).reshape(states.shape), chunk_len
+        )
+
+    (finding,) = audit.check_recurrent(fn).findings
+    assert finding.detail.splitlines()[:2] == [
+        "outputs[0, 0] depends on inputs[0, 0], states[0, 0], states[0, 1],",
+        "  and should depend on inputs[0, 0], states[0, 0].",
+    ]
+    assert ("outputs[0, 0, 2]", "states[0, 1, 0]", 0, 2) in finding.terms
+
+
+def test_outputs_that_are_carried_on_as_the_state_fail():
+    def fn(cell, *rest):
+        return masked_loop(lambda *given: (cell(*given)[0],) * 2, *rest)
+
+    assert not audit.check_recurrent(fn)
+
+
 def test_a_state_from_the_wrong_step_is_unrecognised():
     def fn(cell, inputs, starts, states, chunk_len):
         return masked_loop(cell, inputs, starts, states + inputs, chunk_len)

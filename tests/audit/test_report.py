@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 from functools import partial
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 
 from rl_details import audit
+from rl_details.audit.report import show_apart
 from rl_details.audit.running import CHECKS
 
 
@@ -29,7 +31,7 @@ def test_an_exception_is_a_failed_report_that_quotes_it(check):
     ("fn", "said"),
     [
         (lambda rewards, *_: rewards[..., None], "has shape"),
-        (lambda rewards, *_: (rewards, rewards), "It is a tuple"),
+        (lambda rewards, *_: (rewards, rewards, rewards), "It is a tuple"),
         (lambda rewards, *_: rewards * np.nan, "NaN"),
         (lambda rewards, *_: None, "returned None"),
         (lambda rewards, *_: {"result": rewards}, "returned a dict"),
@@ -69,6 +71,42 @@ def test_a_failed_assertion_holds_the_evidence_the_fix_and_the_notebook():
         "03_returns_to_go.ipynb",
     ]:
         assert part in str(failure.value)
+
+
+def test_only_a_fault_that_is_accepted_stops_failing():
+    def fn(rewards, ends):
+        return [rewards[t + 1 : t + ends[t:].argmax() + 1].sum() / 2 for t in range(len(ends))]
+
+    report = audit.check_returns_to_go(fn, scale=1)
+    one = report.accept("rtg_excludes_current", "flags_shifted")
+    assert (one.passed, one.accepted) == (False, ("rtg_excludes_current",))
+    assert len(one.notes) == len(report.notes) + 1
+    both = one.accept("rtg_scale_mismatch")
+    assert (both.passed, both.faults) == (True, report.faults)
+
+
+@pytest.mark.parametrize("fault", ["unrecognised", "not_written", "timeout_as_terminl"])
+def test_only_a_named_fault_can_be_accepted(fault):
+    with pytest.raises(ValueError, match=f"cannot accept {fault}"):
+        audit.check_wis(stub).accept(fault)
+
+
+@pytest.mark.parametrize("check", CHECKS.values())
+@pytest.mark.parametrize("fn", [raises, stub, lambda *_: float("nan")])
+def test_every_report_is_strict_json(check, fn):
+    report = check(fn)
+    found = json.loads(report.to_json(), parse_constant=pytest.fail)
+    assert (found["passed"], found["faults"], found["report"]) == (
+        False,
+        report.faults,
+        str(report),
+    )
+
+
+@pytest.mark.parametrize("number", [0.12345, 2.0005, 0.0, 1000.5])
+def test_the_last_bits_of_a_result_do_not_change_its_text(number):
+    noises = [-2e-16, 0, 2e-16]
+    assert len({show_apart(number * (1 + 500 * e) + e, 7.0) for e in noises}) == 1
 
 
 def test_something_that_cannot_be_called_is_refused():

@@ -140,3 +140,14 @@ def test_separate_statistics_have_to_be_declared():
     assert audit.check_reward_scaler(each_env_apart, shared_statistics=False)
     (finding,) = audit.check_reward_scaler(each_env_apart).findings
     assert "shared_statistics=False" in finding.detail
+
+
+@pytest.mark.parametrize("gamma", [0.99, 0.95, 0.97])
+@pytest.mark.parametrize("right", [streaming, whole_batch, future_in_torch])
+def test_a_gamma_that_is_typed_in_is_shown_on_an_input_where_it_matters(right, gamma):
+    """vwxyzjn/cleanrl, issue 203."""
+    (finding,) = audit.check_reward_scaler(lambda *given: right(*given[:-1], gamma)).findings
+    with_its_gamma = torch.as_tensor(right(*finding.inputs.values())).detach().numpy()
+    assert not np.allclose(finding.actual, with_its_gamma, rtol=1e-2)
+    if gamma != 0.97:  # the usual values also leave the variant to be seen
+        assert finding.expected == pytest.approx(with_its_gamma, rel=1e-2)

@@ -12,7 +12,7 @@ from rl_details.audit.policy_loss import check_policy_loss
 from rl_details.audit.probing.function import probe
 from rl_details.audit.probing.report import ProbeReport
 from rl_details.audit.recurrent import check_recurrent
-from rl_details.audit.report import Finding, Report
+from rl_details.audit.report import Finding, Report, Term
 from rl_details.audit.returns_to_go import check_returns_to_go
 from rl_details.audit.reward_scaling import check_reward_scaler
 
@@ -20,6 +20,7 @@ __all__ = [
     "Finding",
     "ProbeReport",
     "Report",
+    "Term",
     "check_collector",
     "check_gae",
     "check_moments",

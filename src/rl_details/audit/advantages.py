@@ -1,25 +1,30 @@
 """The check of generalised advantage estimation."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import product
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from rl_details.audit.calling import prepare, reward_notes
+from rl_details.audit.calling import input_notes, prepare
 from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
-from rl_details.audit.endings import ENDINGS, RUNNING, TERMINATED, kinds
+from rl_details.audit.diagnosis import Model, Prediction, Table, within_float32
+from rl_details.audit.endings import ENDINGS, TERMINATED, kinds
 from rl_details.audit.estimates import grade
-from rl_details.audit.masked import check_masked
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
-from rl_details.audit.rollouts import example, rollouts
-from rl_details.audit.trials import Case, map_arrays, name_of
-from rl_details.core.checks import BoolArray, FloatArray, IntArray
-
-__all__ = ["check_gae"]
+from rl_details.audit.rollouts import (
+    DISCOUNTS,
+    NOTHING,
+    at_endings,
+    example,
+    first_env,
+    futures,
+    rollouts,
+)
+from rl_details.audit.trials import Case, Function, Inputs, name_of
+from rl_details.core.checks import BoolArray, FloatArray
 
 Form = Literal["flags", "dones", "starts", "masked"]
 ARGUMENTS = {
@@ -29,16 +34,6 @@ ARGUMENTS = {
     "masked": "rewards, values, mask, gamma, lam",
 }
 
-# What a function does at one kind of step: where its next value comes from, and whether the trace
-# runs on. IGNORED sets the step's whole error to 0.
-NOTHING, TRUE_NEXT, NEXT_ROW, THIS_ROW, IGNORED = range(5)
-Rule = tuple[int, bool]
-AT_TIMEOUTS = {
-    NOTHING: "timeout_as_terminal",
-    NEXT_ROW: "bootstrap_from_reset",
-    THIS_ROW: "bootstrap_from_current",
-    IGNORED: "timeout_step_ignored",
-}
 # The flags that may be misread together. Those of the trace are kept apart from the bootstrap's.
 FLAG_GROUPS = [
     ("terminated", "truncated", "cut_terminated", "cut_truncated"),
@@ -54,11 +49,6 @@ BLIND_TO_TIMEOUTS = (
 )
 
 
-class Behaviour(NamedTuple):
-    rules: Sequence[Rule]  # for each of RUNNING, TERMINATED, TRUNCATED and BOTH
-    cut_short: Sequence[int] = ()  # the kinds of step with no next value in a rollout's last row
-
-
 @explains_misfits(
     {"one_env": True},
     *({"form": form} for form in ARGUMENTS),
@@ -67,7 +57,7 @@ class Behaviour(NamedTuple):
     {"one_env": True, "one_episode": True},
 )
 def check_gae(
-    fn: Callable[..., Any],
+    fn: Function,
     *,
     form: Form = "flags",
     bootstrap_timeouts: bool = True,
@@ -92,20 +82,19 @@ def check_gae(
     if form not in get_args(Form):
         raise ValueError(f"form must be one of {get_args(Form)}, not {form!r}")
     others = [f'form="{each}" calls fn({ARGUMENTS[each]})' for each in ARGUMENTS if each != form]
-    other_forms = f"Or choose another form: {'; '.join(others)}."
+    other_forms = f"{'; '.join(others)}. Is it none of those? "
     if form == "masked":
         if one_env or one_episode or not bootstrap_timeouts:
             raise ValueError('form="masked" takes no other option: each row is one whole episode')
-        return check_masked(fn, other_forms)
+        return _check_masked(fn, other_forms)
 
-    among = ENDINGS if form == "flags" else [TERMINATED]
-    cases = [_case(rollout, form, one_env) for rollout in rollouts(among, one_episode)]
-    fn = prepare(fn, example(cases).inputs, other_forms)
-    behaviours = list(_behaviours(form, bootstrap_timeouts))
-    rules = np.array([each.rules for each in behaviours])
-    cut_short = np.array([[kind in each.cut_short for kind in range(4)] for each in behaviours])
-    hypotheses = [_name(each, right=behaviours[0]) for each in behaviours]
-    findings, notes = grade(fn, cases, partial(_predict, rules, cut_short), hypotheses, FLAG_GROUPS)
+    cases = rollouts(ENDINGS if form == "flags" else [TERMINATED], one_episode)
+    cases = [_in_form(first_env(case) if one_env else case, form) for case in cases]
+    fn = prepare(fn, example(cases), other_forms)
+    model = Model(_advantages, at_endings(bootstrap_timeouts, range(5)), FLAG_GROUPS, _facts)
+    if form != "flags":
+        model = model.fixed({"truncated": NOTHING, "both": NOTHING})
+    findings, notes = grade(fn, cases, model)
 
     faults = [finding.fault for finding in findings]
     if form != "flags":
@@ -114,60 +103,32 @@ def check_gae(
         notes.append("If the time limit is part of the task, pass bootstrap_timeouts=False.")
     if form == "dones" and {"flags_shifted", UNRECOGNISED} & set(faults):
         notes.append('If your flags mark the first step of an episode, pass form="starts".')
-    return Report("gae", name, len(cases), findings, (*notes, *reward_notes(fn, example(cases))))
+    notes += input_notes(fn, example(cases))
+    return Report("gae", name, len(cases), tuple(findings), tuple(notes))
 
 
-def _case(rollout: Case, form: Form, one_env: bool) -> Case:
-    """A rollout, as the given form of function takes it."""
-    facts = dict(rollout.inputs)
-    if one_env:
-        facts = {name: map_arrays(lambda array: array[:, 0], each) for name, each in facts.items()}
-    dones, last_value = facts["terminated"], facts["next_values"][-1]
+def _in_form(rollout: Case, form: Form) -> Case:
+    dones, last_value = rollout.inputs["terminated"], rollout.inputs["next_values"][-1]
     starts = np.concatenate([np.ones_like(dones[:1]), dones[:-1]])
-    known = facts | {"dones": dones, "starts": starts}
+    known = rollout.inputs | {"dones": dones, "starts": starts}
     known |= {"last_value": last_value, "last_done": dones[-1]}
-    inputs = {name: known[name] for name in ARGUMENTS[form].split(", ")}
-    if form != "flags":  # such a function never sees the value of a last observation
-        facts["next_values"] = np.concatenate([facts["values"][1:], facts["next_values"][-1:]])
-    facts |= {"cut_terminated": facts["terminated"], "cut_truncated": facts["truncated"]}
-    return Case(inputs, rollout.rich, facts)
+    return Case({name: known[name] for name in ARGUMENTS[form].split(", ")}, rollout.rich)
 
 
-def _behaviours(form: Form, bootstrap_timeouts: bool) -> Iterator[Behaviour]:
-    """The right one first."""
-    running, stop = (TRUE_NEXT, True), (NOTHING, False)
-    timeout = (TRUE_NEXT, False) if bootstrap_timeouts else stop
-    yield Behaviour([running, stop, timeout, stop])
-    common = list(product((NOTHING, TRUE_NEXT, NEXT_ROW), (False, True)))
-    rules = [*common, (THIS_ROW, False), (THIS_ROW, True)]
-    timeouts = [*rules, (IGNORED, False)] if form == "flags" else [timeout]
-    for terminated, truncated in product(rules, timeouts):
-        for both in dict.fromkeys([terminated, truncated, *common]):
-            behaviour = Behaviour([running, terminated, truncated, both])
-            yield behaviour
-            if both == terminated:
-                yield behaviour._replace(cut_short=[RUNNING])
-                yield behaviour._replace(cut_short=[RUNNING, *ENDINGS])
+def _facts(inputs: Inputs) -> Inputs:
+    """Any form's arguments, as those of ``_advantages``."""
+    facts = dict(inputs)
+    if "starts" in facts:
+        facts["dones"] = np.concatenate([facts.pop("starts")[1:], [facts.pop("last_done")]])
+    if "dones" in facts:  # such a function never sees the value of a last observation
+        facts["next_values"] = np.concatenate([facts["values"][1:], [facts.pop("last_value")]])
+        facts["terminated"] = facts.pop("dones")
+        facts["truncated"] = np.zeros_like(facts["terminated"])
+    return facts | {"cut_terminated": facts["terminated"], "cut_truncated": facts["truncated"]}
 
 
-def _name(behaviour: Behaviour, right: Behaviour) -> Hypothesis:
-    faults = {"rollout_end_not_bootstrapped"} if behaviour.cut_short else set()
-    for kind in ENDINGS:
-        (source, trace_runs_on), (right_source, _) = behaviour.rules[kind], right.rules[kind]
-        if trace_runs_on:
-            faults.add("trace_crosses_episodes")
-        if source == right_source:
-            continue
-        if right_source == NOTHING and source != IGNORED:
-            faults.add("bootstrap_after_termination")
-        else:
-            faults.add(AT_TIMEOUTS[source])
-    return Hypothesis(frozenset(faults))
-
-
-def _predict(
-    rules: IntArray,
-    cut_short: BoolArray,
+def _advantages(
+    how: Table,
     rewards: FloatArray,
     values: FloatArray,
     next_values: FloatArray,
@@ -175,16 +136,63 @@ def _predict(
     lam: float,
     **flags: BoolArray,
 ) -> Prediction:
-    endings = kinds(flags["terminated"], flags["truncated"])
-    cuts = kinds(flags["cut_terminated"], flags["cut_truncated"])
     next_row = np.concatenate([values[1:], next_values[-1:]])
-    futures = [0 * values, next_values, next_row, values]
-    errors = np.stack([*(rewards + gamma * each - values for each in futures), 0 * rewards], -1)
-    # Until the last line, arrays are [time, env, behaviour].
-    sources, carries = rules[:, :, 0].T[endings], (gamma * lam * rules[:, :, 1].T)[cuts]
-    sources[-1] = np.where(cut_short.T[endings[-1]], NOTHING, sources[-1])
-    advantages = np.take_along_axis(errors, sources, axis=-1)
+    errors = [rewards + gamma * each - values for each in (0, next_values, next_row, values)]
+    # Until the last line, arrays are [time, env, hypothesis].
+    sources = futures(how, kinds(flags["terminated"], flags["truncated"]))
+    advantages = np.take_along_axis(np.stack([*errors, 0 * rewards], -1), sources, axis=-1)
+    carries = gamma * lam * how["sum_runs_on"].T
+    cuts = kinds(flags["cut_terminated"], flags["cut_truncated"])
     for t in range(len(rewards) - 2, -1, -1):
-        advantages[t] += carries[t] * advantages[t + 1]
+        advantages[t] += carries[cuts[t]] * advantages[t + 1]
     size = np.abs([rewards, values, next_values]).max()
     return within_float32(np.moveaxis(advantages, -1, 0), size)
+
+
+def _check_masked(fn: Function, other_forms: str) -> Report:
+    """Audit ``fn(rewards, values, mask, gamma, lam)``, on ``[batch, token]``."""
+    name, cases, model = name_of(fn), list(_masked_cases()), Model(_masked_advantages)
+    fn = prepare(fn, example(cases), other_forms)
+    findings, notes = grade(fn, cases, model)
+    # Blame the padding only if the same function is right without any.
+    if findings and findings[0].fault == UNRECOGNISED and findings[0].actual is not None:
+        unpadded = grade(fn, [case for case in cases if case.inputs["mask"].all()], model)[0]
+        if all(finding.fault != UNRECOGNISED for finding in unpadded):
+            findings = [replace(findings[0], fault="padding_enters_advantages")]
+    notes += input_notes(fn, example(cases))
+    return Report("gae", name, len(cases), tuple(findings), tuple(notes))
+
+
+def _masked_advantages(
+    _: Table, rewards: FloatArray, values: FloatArray, mask: BoolArray, gamma: float, lam: float
+) -> Prediction:
+    """Take each row's real tokens out, and weigh their errors."""
+    advantages = np.zeros_like(rewards)
+    for row, real in enumerate(mask):
+        own = values[row, real]
+        errors = rewards[row, real] + gamma * np.append(own[1:], 0) - own
+        ahead = np.arange(len(own)) - np.arange(len(own))[:, None]
+        advantages[row, real] = np.triu((gamma * lam) ** np.abs(ahead)) @ errors
+    return within_float32(advantages[None], np.abs([rewards, values]).max())
+
+
+def _masked_cases() -> Iterator[Case]:
+    def case(rewards: Any, values: Any, mask: Any, discounts: Any, rich: bool = False) -> Case:
+        arrays = {"rewards": np.array(rewards, float), "values": np.array(values, float)}
+        gamma, lam = discounts
+        return Case(arrays | {"mask": np.array(mask, bool), "gamma": gamma, "lam": lam}, rich)
+
+    yield case([[1]], [[4]], [[1]], (0.5, 0.5))
+    yield case([[1, 2]], [[4, 10]], [[1, 1]], (0.5, 0.5))
+    yield case([[0, 2, 0]], [[0, 0, 50]], [[1, 1, 0]], (0.5, 0.5))
+    yield case([[0, 0, 2]], [[50, 0, 0]], [[0, 1, 1]], (0.5, 0.5))
+    yield case([[1, 0, 2]], [[0, 50, 0]], [[1, 0, 1]], (0.5, 0.5))
+    rng = np.random.default_rng(0)
+    for (batch, tokens), discounts in product([(1, 6), (4, 9)], DISCOUNTS):
+        places, lengths = np.arange(tokens), rng.integers(3, tokens, (batch, 1))
+        lengths[2:3] = 1
+        with_holes = (rng.random((batch, tokens)) < 0.6) | (places == 0) | (places == 3)
+        everything = np.ones((batch, tokens))
+        for mask in (everything, places < lengths, places >= tokens - lengths, with_holes):
+            rewards, values = rng.normal(0, 3, (2, batch, tokens)).round(2)
+            yield case(rewards, values, mask, discounts, rich=True)

@@ -1,33 +1,30 @@
-"""Handing a function its arguments in the form that it takes: tensors, or one environment."""
+"""Handing a function its arguments in the form that it takes: arrays or tensors."""
 
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
-from rl_details.audit.trials import RAISED, Case, call, map_arrays, name_of, to_array
+from rl_details.audit.trials import RAISED, Function, Inputs, call, map_arrays, to_array
 
-__all__ = [
-    "Function",
-    "NotWritten",
-    "WrongCall",
-    "each_env_apart",
-    "prepare",
-    "require_signature",
-    "require_written",
-    "reward_notes",
-]
-
-Function = Callable[..., Any]
+OTHER_SETTINGS = {"gamma": 0.3, "lam": 0.3, "n": 4, "clip_range": 0.05}
+INTEGERS = (
+    "Integer rewards give another result than the same rewards as floats, as happens with "
+    "zeros_like(rewards). Convert them first, if an environment of yours may give integers."
+)
+COLUMN = (
+    "Rewards in a column, with a last axis of 1, give another result and no error. Check their "
+    "shape, if your buffer may hold them so."
+)
 
 
-class WrongCall(ValueError):
-    """The function does not take what the check hands it."""
+class WrongCall(Exception):
+    """The function does not take the arguments whose names this holds."""
 
 
 class NotWritten(Exception):
@@ -40,22 +37,23 @@ def require_written(problem: str) -> None:
         raise NotWritten(" ".join(problem.removeprefix(RAISED).split()).removesuffix(":"))
 
 
+def parameters_of(fn: Function) -> list[str]:
+    try:
+        return list(inspect.signature(fn).parameters)
+    except ValueError:  # some built-in functions have no signature
+        return []
+
+
 def require_signature(fn: Function, names: Sequence[str], other_forms: str = "") -> None:
     try:
-        signature = inspect.signature(fn)
-    except (TypeError, ValueError):
-        return  # some built-in functions have none
-    try:
-        signature.bind(*names)
-    except TypeError as error:
-        raise WrongCall(
-            f"{name_of(fn)} takes ({', '.join(signature.parameters)}), but the check calls "
-            f"fn({', '.join(names)}), all by position: {error}. Wrap it in a function that takes "
-            f"those. {other_forms}".rstrip()
-        ) from None
+        inspect.signature(fn).bind(*names)
+    except ValueError:
+        return
+    except TypeError:
+        raise WrongCall(names, other_forms) from None
 
 
-def prepare(fn: Function, example: dict[str, Any], other_forms: str = "") -> Function:
+def prepare(fn: Function, example: Inputs, other_forms: str = "") -> Function:
     """``fn`` as a function of NumPy arrays, even if it only takes torch tensors."""
     require_signature(fn, list(example), other_forms)
     problem = call(fn, example)[1]
@@ -79,44 +77,28 @@ def _with_tensors(fn: Function, flags_as_floats: bool, *arguments: Any) -> Any:
     return fn(*map_arrays(tensor, list(arguments)))
 
 
-def each_env_apart(fn: Function, example: dict[str, Any]) -> Function:
-    """A function of ``[time]`` arrays, as one of ``[time, env]`` arrays."""
+def input_notes(fn: Function, example: Inputs) -> list[str]:
+    """Arguments that the function ignores, and rewards that it silently gets wrong."""
+    if "rewards" in example:
+        example = example | {"rewards": map_arrays(np.round, example["rewards"])}
 
-    def column(env: int, value: Any) -> Any:
-        return map_arrays(lambda array: array[:, env].copy(), value)
+    def result(**changes: Any) -> Any:
+        return call(lambda *each: to_array(fn(*each)).ravel(), example | changes)[0]
 
-    def together(*arguments: Any) -> Any:
-        envs = range(arguments[0].shape[1])
-        return np.stack([to_array(one(*column(env, list(arguments)))) for env in envs], axis=1)
+    def is_same(other: Any, slack: float) -> bool:
+        return other.size == usual.size and np.allclose(other, usual, slack, slack, equal_nan=True)
 
-    one = prepare(fn, {name: column(0, value) for name, value in example.items()})
-    return together
-
-
-def reward_notes(fn: Function, example: Case) -> list[str]:
-    """What the function silently does with rewards that a check never otherwise gives it."""
-
-    def result(rewards: Any) -> Any:
-        return call(lambda *each: to_array(fn(*each)), example.inputs | {"rewards": rewards})[0]
-
-    whole = example.inputs["rewards"].round()
-    usual = result(whole)
-
-    def differs(other: Any) -> bool:
-        if usual is None or other is None:  # an exception is loud enough
-            return False
-        close = partial(np.allclose, rtol=1e-3, atol=1e-3, equal_nan=True)
-        return other.size != usual.size or not close(other.ravel(), usual.ravel())
-
+    usual = result()
+    if usual is None or not np.isfinite(usual).all():
+        return []
     notes = []
-    if differs(result(whole.astype(np.int64))):
-        notes.append(
-            "Integer rewards give another result than the same rewards as floats, as happens with "
-            "zeros_like(rewards). Convert them first, if an environment of yours may give integers."
-        )
-    if differs(result(whole[..., None])):
-        notes.append(
-            "Rewards in a column, with a last axis of 1, give another result and no error. Check "
-            "their shape, if your buffer may hold them so."
-        )
+    for name, value in OTHER_SETTINGS.items():
+        other = result(**{name: value}) if name in example else None
+        if other is not None and is_same(other, 0):
+            notes.append(f"It gives the same result with {name} {example[name]:g} as with {value}.")
+    if isinstance(rewards := example.get("rewards"), np.ndarray):
+        for changed, note in [(rewards.astype(np.int64), INTEGERS), (rewards[..., None], COLUMN)]:
+            other = result(rewards=changed)
+            if other is not None and not is_same(other, 1e-3):  # an exception is loud enough
+                notes.append(note)
     return notes

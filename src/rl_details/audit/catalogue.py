@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-__all__ = ["FAULTS", "NOT_WRITTEN", "UNRECOGNISED", "Fault"]
-
 UNRECOGNISED, NOT_WRITTEN = "unrecognised", "not_written"
 SCALING, TIMEOUTS = "01_reward_scaling.ipynb", "02_timeouts.ipynb"
 RETURNS_TO_GO, RECURRENT = "03_returns_to_go.ipynb", "04_recurrent_state.ipynb"
@@ -136,9 +134,13 @@ FAULTS = {
         "A column meets a row, so every ratio is multiplied by every sample's advantage.",
         "Give the ratios and the advantages the same shape, [sample], before multiplying.",
     ),
+    "wrong_gradient": Fault(
+        "The loss has the right value, but the policy would learn something else from it.",
+        "Let the gradient reach log_probs: look for detach, no_grad or a copy on the way.",
+    ),
     NOT_WRITTEN: Fault("The function raises NotImplementedError.", "Fill it in."),
     UNRECOGNISED: Fault(
         "A wrong result that matches no fault in the catalogue.",
-        "Call the function on this input, and follow it to the first value that differs.",
+        "Call the function on this input, and follow it to what differs.",
     ),
 }

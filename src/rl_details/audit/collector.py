@@ -1,7 +1,7 @@
 """The check of a rollout collector. It needs Gymnasium, and imports it only when it is run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import product
 from typing import Any, Literal, get_args
@@ -10,12 +10,10 @@ import numpy as np
 
 from rl_details.audit.calling import require_signature, require_written
 from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.endings import RUNNING, TERMINATED, TRUNCATED
+from rl_details.audit.endings import RUNNING, TERMINATED, TRUNCATED, ending, reward, timeline
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Finding, Report
-from rl_details.audit.trials import attempt, name_of, to_array
-
-__all__ = ["check_collector"]
+from rl_details.audit.trials import Function, attempt, name_of, to_array
 
 Autoreset = Literal["next_step", "same_step", "disabled"]
 Place = tuple[int, int, int]  # env, episode, step
@@ -35,7 +33,7 @@ MAY_BE_ONE_STEP = "If you only train on one-step targets, leave `truncated` out.
 
 @explains_misfits()
 def check_collector(
-    fn: Callable[..., Any],
+    fn: Function,
     *,
     autoreset: Autoreset = "next_step",
     bootstrap_timeouts: bool = True,
@@ -118,8 +116,6 @@ def _read(result: Any) -> tuple[list[Row], str]:
 
 def _shifted_flags(rows: list[Row], fillers: bool) -> list[str]:
     """The flags that are, in every row, those of the step before or of the step after."""
-    from rl_details.audit.scripted_env import ending, timeline
-
     stored = {tuple(row["observations"]): row for row in rows}
     n_envs, steps = SIZES[-1]
     lines = [timeline(env, steps, fillers) for env in range(n_envs)]
@@ -140,8 +136,6 @@ def _judge(
     row: Row, played: list[Place], bootstrap_timeouts: bool, shifted: list[str]
 ) -> Iterator[tuple]:
     """``(fault, expected, actual, detail)`` for each way in which a row differs from the script."""
-    from rl_details.audit.scripted_env import ending, reward
-
     env, episode, step = row["observations"]
     if (env, episode, step) not in played:
         before = (env, episode, step - 1)
@@ -153,15 +147,8 @@ def _judge(
     place = int(env), int(episode), int(step)
     kind = ending(*place)
     terminated, truncated = bool(kind & TERMINATED), bool(kind & TRUNCATED)
-    true_row = (
-        [env, episode, step],
-        reward(*place),
-        [env, episode, step + 1],
-        terminated,
-        truncated,
-    )
-    expected = dict(zip(FIELDS, true_row, strict=True))
-    expected = {field: expected[field] for field in row}
+    true_row = list(place), reward(*place), [env, episode, step + 1], terminated, truncated
+    expected = {field: true for field, true in zip(FIELDS, true_row, strict=True) if field in row}
     mended = row | {flag: expected[flag] for flag in shifted}  # so that no fault is named twice
     stops, has_traces = mended["terminated"], "truncated" in row
     ends = stops or mended.get("truncated", False)
@@ -194,8 +181,6 @@ def _gaps(
     rows: list[Row], played: list[Place], n_envs: int, steps: int, fillers: bool
 ) -> Iterator[tuple]:
     """The transitions of the first ``steps`` calls of ``envs.step`` must be there, once each."""
-    from rl_details.audit.scripted_env import ending
-
     kept = Counter(tuple(row["observations"]) for row in rows)
     for env in range(n_envs):
         own = [place for place in played if place[0] == env]

@@ -32,11 +32,16 @@ def audit(
     cell: Annotated[str | None, Option(help="recurrent: your cell, beside the target.")] = None,
     input_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
     state_size: Annotated[int | None, Option(help="recurrent: of your cell.")] = None,
+    accept: Annotated[
+        list[str] | None, Option(help="A fault that is shown, but does not fail. Repeat for more.")
+    ] = None,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Check a function for the known faults.
+    """Check a function, and say what it gets wrong.
 
     Exits 0 if it passes, 1 if it fails, and 2 if it cannot be loaded or called.
     """
-    report = run_apart(**locals())
-    print(report)
+    options = {name: value for name, value in locals().items() if name not in ("accept", "as_json")}
+    report = run_apart(**options).accept(*accept or [])
+    print(report.to_json() if as_json else report)
     raise typer.Exit(0 if report.passed else 1)

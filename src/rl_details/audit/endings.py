@@ -6,10 +6,11 @@ import numpy as np
 
 from rl_details.core.checks import BoolArray, IntArray
 
-__all__ = ["BOTH", "ENDINGS", "RUNNING", "TERMINATED", "TRUNCATED", "kinds", "scatter", "to_flags"]
-
 RUNNING, TERMINATED, TRUNCATED, BOTH = range(4)
 ENDINGS = (TERMINATED, TRUNCATED, BOTH)
+BOTH_FLAGS = [("terminated", "truncated"), ("terminated",), ("truncated",)]
+# The scripted environments' episodes: a length and an ending. Each starts at another place.
+EPISODES = [(2, TRUNCATED), (3, TERMINATED), (1, TRUNCATED), (2, BOTH), (1, TERMINATED), (4, BOTH)]
 
 
 def to_flags(endings: IntArray) -> dict[str, BoolArray]:
@@ -29,3 +30,23 @@ def scatter(
     endings[: shape[0] // 2, 0] = RUNNING
     endings[shape[0] // 2, 0] = among[0]
     return endings
+
+
+def episode_length(env: int, episode: int) -> int:
+    return EPISODES[(env + episode) % len(EPISODES)][0]
+
+
+def ending(env: int, episode: int, step: int) -> int:
+    length, kind = EPISODES[(env + episode) % len(EPISODES)]
+    return kind if step + 1 == length else RUNNING
+
+
+def reward(env: int, episode: int, step: int) -> float:
+    """Never 0, which is the reward of a filler step."""
+    return (-1) ** step * (1 + step + env / 4 + episode / 32)
+
+
+def timeline(env: int, steps: int, fillers: bool) -> list[tuple[int, int, int]]:
+    """The observation before each step. With ``fillers``, a step is spent on each reset."""
+    episodes = ((episode, episode_length(env, episode) + fillers) for episode in range(steps))
+    return [(env, episode, t) for episode, length in episodes for t in range(length)][:steps]

@@ -1,66 +1,55 @@
 """The check of step-wise weighted importance sampling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import softmax
 
-from rl_details.audit.calling import prepare
-from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
+from rl_details.audit.calling import input_notes, prepare
+from rl_details.audit.diagnosis import RIGHT, Model, Prediction, Table, diagnose
 from rl_details.audit.misfits import explains_misfits
-from rl_details.audit.report import Finding, Report
-from rl_details.audit.trials import Case, Trial, name_of, run_case
+from rl_details.audit.report import Report
+from rl_details.audit.terms import with_terms
+from rl_details.audit.trials import Case, Function, name_of, run_case
 from rl_details.core.checks import FloatArray
-
-__all__ = ["check_wis"]
 
 Episodes = Sequence[FloatArray]
 
-DROPS = Hypothesis(frozenset({"wis_drops_ended_episodes"}))
-HYPOTHESES = [Hypothesis(), DROPS, DROPS]  # in the order of `_predict`
+DROPS = "wis_drops_ended_episodes"
+CHOICES = {"normaliser": {"all": RIGHT, "running": DROPS, "running, as a share of all": DROPS}}
 LONG = 1000
 
 
 @explains_misfits()
-def check_wis(fn: Callable[..., Any]) -> Report:
+def check_wis(fn: Function) -> Report:
     """Audit ``fn(rewards, behavior_probs, target_probs, gamma) -> float``.
 
     The first three are lists with one array per episode. The result is the step-wise weighted
     estimate of the target policy's value.
     """
-    name, cases = name_of(fn), list(_cases())
+    name, cases, model = name_of(fn), list(_cases()), Model(_estimate, CHOICES)
     fn = prepare(fn, cases[-1].inputs)
-
-    def try_out(case: Case) -> tuple[Trial, Prediction]:
-        return run_case(fn, case, ()), _predict(**case.inputs)
-
-    def is_right(case: Case) -> bool:
-        return bool(agreement(*try_out(case))[0])
-
-    results = [try_out(case) for case in cases]
-    overflows = []
-    for long, short, on_policy in _long_cases():
-        trial, prediction = try_out(long)
+    run = partial(run_case, fn, shape=())
+    trials, overflows = list(map(run, cases)), []
+    for each in _long_cases():
+        long, short, on_policy = map(run, each)
         # Blame the range of floats only if neither the length nor the ratios break it alone.
-        if not agreement(trial, prediction)[0] and is_right(short) and is_right(on_policy):
-            expected = prediction.values[0]
-            overflows.append(
-                Finding("wis_overflow", long.inputs, expected, trial.actual, trial.problem)
-            )
+        if [model.agrees(trial)[0] for trial in (long, short, on_policy)] == [False, True, True]:
+            overflows.append(long)
         else:
-            results.append((trial, prediction))
-    trials, predictions = zip(*results, strict=True)
-    findings = [*diagnose(trials, predictions, HYPOTHESES), *overflows[:1]]
-    findings.sort(key=lambda finding: finding.fault == UNRECOGNISED)
-    return Report("wis", name, len(trials) + len(overflows), tuple(findings))
+            trials.append(long)
+    findings = [replace(f, fault="wis_overflow") for f in diagnose(overflows[:1], model.right())]
+    findings = [with_terms(f, run, model, "estimate") for f in diagnose(trials, model) + findings]
+    notes = input_notes(fn, cases[-1].inputs)
+    return Report("wis", name, len(trials) + len(overflows), tuple(findings), tuple(notes))
 
 
-def _predict(
-    rewards: Episodes, behavior_probs: Episodes, target_probs: Episodes, gamma: float
+def _estimate(
+    how: Table, rewards: Episodes, behavior_probs: Episodes, target_probs: Episodes, gamma: float
 ) -> Prediction:
-    """The right estimate, and the two that normalise over running episodes only."""
     lengths = np.array([len(episode) for episode in rewards])
     running = np.arange(lengths.max()) < lengths[:, None]
     terms, log_ratios = np.zeros((2, *running.shape))
@@ -71,13 +60,15 @@ def _predict(
     log_weights = log_ratios.cumsum(axis=1)
 
     def step_means(log_weights: FloatArray) -> FloatArray:
-        return (np.exp(log_weights - logsumexp(log_weights, axis=0)) * terms).sum(axis=0)
+        return (softmax(log_weights, axis=0) * terms).sum(axis=0)
 
     among_running = step_means(np.where(running, log_weights, -np.inf))
-    estimates = [step_means(log_weights), among_running * running.mean(axis=0), among_running]
+    means = {"all": step_means(log_weights), "running": among_running}
+    means["running, as a share of all"] = among_running * running.mean(axis=0)
+    estimates = np.array([means[each].sum() for each in how["normaliser"]])
     # A float32 sum of a thousand log ratios is only good to a few parts in a thousand.
     slack = 1e-2 if lengths.max() == LONG else 3e-5
-    return Prediction(np.sum(estimates, axis=1), slack * np.abs(terms).max(axis=0).sum())
+    return Prediction(estimates, slack * np.abs(terms).max(axis=0).sum())
 
 
 def _case(rewards: Any, behavior: Any, target: Any, gamma: float, rich: bool = False) -> Case:

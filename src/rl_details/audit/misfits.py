@@ -6,25 +6,16 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec
 
-from rl_details.audit.calling import Function, NotWritten, WrongCall
+from rl_details.audit.calling import NotWritten, WrongCall, parameters_of
 from rl_details.audit.catalogue import NOT_WRITTEN, UNRECOGNISED
 from rl_details.audit.report import Finding, Report
-from rl_details.audit.trials import name_of
-
-__all__ = ["explains_misfits"]
+from rl_details.audit.trials import Function, name_of
 
 Options = dict[str, Any]
 P = ParamSpec("P")
 
-SYNONYMS = {
-    "discount": "gamma",
-    "gae_lambda": "lam",
-    "lambda_": "lam",
-    "lmbda": "lam",
-    "termination": "terminated",
-    "truncation": "truncated",
-}
-LEADING = {"recurrent": ["cell"]}  # arguments that come before those which a finding shows
+SYNONYMS = {"discount": "gamma", "termination": "terminated", "truncation": "truncated"}
+SYNONYMS |= dict.fromkeys(["gae_lambda", "lambda_", "lmbda"], "lam")
 MEANINGS = {
     "one_env": "it takes one environment's arrays, [time]",
     "one_episode": "your batches never span episodes",
@@ -33,7 +24,7 @@ MEANINGS = {
 
 
 def explains_misfits(*others: Options) -> Callable[[Callable[P, Report]], Callable[P, Report]]:
-    """Make a check raise ``WrongCall`` if the function wants its arguments in another way.
+    """Make a check raise ``ValueError`` if the function wants its arguments in another way.
 
     When a function fails, the check is tried again with each of the ``others`` among its options.
     A stub gets a report of one line.
@@ -42,13 +33,15 @@ def explains_misfits(*others: Options) -> Callable[[Callable[P, Report]], Callab
     def decorate(check: Callable[P, Report]) -> Callable[P, Report]:
         @wraps(check)
         def explained(*arguments: P.args, **options: P.kwargs) -> Report:
-            given = inspect.signature(check).bind(*arguments, **options)
-            given.apply_defaults()
+            given = inspect.signature(check).bind(*arguments, **options).arguments
+            name = name_of(given["fn"])
             try:
-                return _explain(check, given.arguments, others)
+                return _explain(check, given, others)
             except NotWritten as error:
-                kind, name = check.__name__.removeprefix("check_"), name_of(given.arguments["fn"])
-                return Report(kind, name, 1, (Finding(NOT_WRITTEN, {}, None, None, str(error)),))
+                finding = Finding(NOT_WRITTEN, {}, None, None, str(error))
+                return Report(check.__name__.removeprefix("check_"), name, 1, (finding,))
+            except WrongCall as error:
+                raise _needs_wrapper(check, given, *error.args) from None
 
         return explained
 
@@ -56,13 +49,14 @@ def explains_misfits(*others: Options) -> Callable[[Callable[P, Report]], Callab
 
 
 def _explain(check: Function, given: Options, others: Sequence[Options]) -> Report:
-    changes = [each for each in others if all(given[name] != each[name] for name in each)]
+    known = (getattr(check, "__kwdefaults__", None) or {}) | given
+    changes = [each for each in others if all(known[name] != each[name] for name in each)]
     try:
         report = check(**given)
     except WrongCall:
         for change, other in _retries(check, given, changes):
             if UNRECOGNISED not in other.faults:
-                raise _misfit(given["fn"], change) from None
+                raise _needs_option(check, given, change) from None
         raise
     if report.passed:
         return report
@@ -76,67 +70,71 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
         fits = UNRECOGNISED in report.faults and UNRECOGNISED not in other.faults
         runs = list(change) == ["one_env"] and not _crashed(other)
         if (fits and "form" in change) or (_crashed(report) and (fits or runs)):
-            raise _misfit(given["fn"], change)
+            raise _needs_option(check, given, change)
         # Mixing up environments or episodes may be a real fault, so the user decides.
         if other.passed:
             note = f"It passes with {_as_python(change)}. Pass that if {_meaning(change)}."
             return replace(report, notes=(*report.notes, note))
-    if report.check != "collector":  # its findings show settings, and not its arguments
-        _require_places(given["fn"], report)
+
+    # Refuse a failing function whose parameters are named for other arguments than they get.
+    names = [*(["cell"] if report.check == "recurrent" else []), *report.findings[0].inputs]
+    own, ours = map(_stem, parameters_of(given["fn"])), list(map(_stem, names))
+    pairs = zip(own, ours, strict=False)
+    misplaced = sum(one in ("gamma", "lam", *ours) and one != other for one, other in pairs)
+    # One odd name may be only a name, where a known fault explains every result.
+    if report.check != "collector" and misplaced >= (1 if UNRECOGNISED in report.faults else 2):
+        raise WrongCall(names)
     return report
 
 
-def _retries(
-    check: Function, given: Options, changes: Sequence[Options]
-) -> Iterator[tuple[Options, Report]]:
+def _retries(check: Function, given: Options, changes: list[Options]) -> Iterator[tuple]:
     for change in changes:
         try:
-            other = check(**given | change)
-        except (ValueError, TimeoutError):
+            yield change, check(**given | change)
+        except (WrongCall, NotWritten, ValueError, TimeoutError):
             continue  # it fits that way even less
-        yield change, other
 
 
 def _crashed(report: Report) -> bool:
     return any(f.fault == UNRECOGNISED and f.actual is None for f in report.findings)
 
 
-def _misfit(fn: Function, change: Options) -> WrongCall:
+def _needs_option(check: Function, given: Options, change: Options) -> ValueError:
+    name = name_of(given["fn"])
     flags = [
-        f"--{name.replace('_', '-')}" + ("" if value is True else f" {value}")
-        for name, value in change.items()
+        f"--{key.replace('_', '-')} {value}".removesuffix(" True") for key, value in change.items()
     ]
-    return WrongCall(
-        f"{name_of(fn)} does not take what the check gave it, but it fits {_as_python(change)} "
-        f"(on the command line, {' '.join(flags)}). Pass that if {_meaning(change)}."
+    return ValueError(
+        f"{name} does not take what the check gave it, but it fits {_as_python(change)} (on the "
+        f"command line, {' '.join(flags)}). If {_meaning(change)}, call:\n\n"
+        + _call(check, name, given | change)
     )
 
 
-def _as_python(change: Options) -> str:
-    return ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in change.items())
+def _needs_wrapper(check: Function, given: Options, names: list[str], more: str = "") -> ValueError:
+    name, own = name_of(given["fn"]), parameters_of(given["fn"])
+    ours = {_stem(each): each for each in names}
+    passed = ", ".join(f"{each}={ours.get(_stem(each), '...')}" for each in own)
+    return ValueError(
+        f"{name} takes ({', '.join(own)}), but the check calls fn({', '.join(names)}), in that "
+        f"order. {more}Wrap it, and fill in any dots:\n\ndef wrapped({', '.join(names)}):\n"
+        f"    return {name}({passed})\n\n{_call(check, 'wrapped', given)}"
+    )
+
+
+def _call(check: Function, name: str, given: Options) -> str:
+    options = _as_python({key: value for key, value in given.items() if key != "fn"})
+    return f"audit.{check.__name__}({name}{', ' if options else ''}{options})"
+
+
+def _as_python(options: Options) -> str:
+    shown = {key: getattr(value, "__name__", repr(value)) for key, value in options.items()}
+    return ", ".join(f"{key}={value}" for key, value in shown.items()).replace("'", '"')
 
 
 def _meaning(change: Options) -> str:
     return " and ".join(MEANINGS[name] for name in change)
 
 
-def _require_places(fn: Function, report: Report) -> None:
-    """Refuse a failing function whose parameters are named for other arguments than they get."""
-
-    def stem(name: str) -> str:
-        return SYNONYMS.get(name.removesuffix("s"), name.removesuffix("s"))
-
-    try:
-        own = list(inspect.signature(fn).parameters)
-    except (TypeError, ValueError):
-        return
-    names = [*LEADING.get(report.check, []), *report.findings[0].inputs]
-    known = {"gamma", "lam", *map(stem, names)}
-    pairs = zip(map(stem, own), map(stem, names), strict=False)
-    misplaced = sum(theirs in known and theirs != ours for theirs, ours in pairs)
-    # One odd name may be only a name, where a known fault explains every result.
-    if misplaced >= (1 if UNRECOGNISED in report.faults else 2):
-        raise WrongCall(
-            f"{name_of(fn)} takes ({', '.join(own)}), but the check calls fn({', '.join(names)}), "
-            "in that order. Wrap it in a function that takes those."
-        )
+def _stem(name: str) -> str:
+    return SYNONYMS.get(name.removesuffix("s"), name.removesuffix("s"))

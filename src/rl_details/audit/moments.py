@@ -1,6 +1,6 @@
 """The check of a running mean and variance."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from typing import Any
@@ -8,21 +8,18 @@ from typing import Any
 import numpy as np
 
 from rl_details.audit.calling import prepare
-from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose
+from rl_details.audit.diagnosis import Model, Prediction, Table, diagnose
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
-from rl_details.audit.scaler_models import CONSTANTS, Constants
-from rl_details.audit.trials import Case, Trial, name_of, run_case
+from rl_details.audit.reward_scaling import CONSTANTS, LARGEST_EPSILON, describe_constants
+from rl_details.audit.trials import Case, Function, Trial, name_of, run_case
 from rl_details.core.checks import FloatArray
 
-__all__ = ["check_moments"]
-
-LARGEST_EPSILON = 1e-2  # added to the variance
 MERGE_IS_WRONG = "It is right on any one batch, so the mistake is in how batches are merged."
 
 
 @explains_misfits()
-def check_moments(fn: Callable[..., Any]) -> Report:
+def check_moments(fn: Function) -> Report:
     """Audit ``fn(batches) -> (mean, variance)``, each ``[feature]``, from fresh statistics.
 
     ``batches`` is a list of ``[row, feature]`` arrays, to be taken in one after the other. The
@@ -31,27 +28,23 @@ def check_moments(fn: Callable[..., Any]) -> Report:
     name, cases = name_of(fn), list(_cases())
     fn = prepare(fn, cases[-1].inputs)
     trials = [_run(fn, case) for case in cases]
-
-    def fits(trials: Sequence[Trial], constants: Constants) -> int:
-        return sum(agreement(t, _predict(constants, **t.case.inputs))[0] for t in trials)
-
     alone = [trial for trial in trials if len(trial.case.inputs["batches"]) == 1]
-    constants = max(CONSTANTS, key=lambda each: fits(alone, each))
-    predictions = [_predict(constants, **case.inputs) for case in cases]
-    findings = diagnose(trials, predictions, [Hypothesis()])
-    notes = [f"Compared with {constants.describe()}."]
-    if findings and fits(alone, constants) == len(alone):
+    constants = Model(_moments, CONSTANTS).best_fit(alone)
+    model = Model(_moments).fixed(constants)
+    findings = tuple(diagnose(trials, model))
+    notes = [f"Compared with {describe_constants(constants)}."]
+    if findings and not diagnose(alone, model):
         notes.append(MERGE_IS_WRONG)
         if _forgets(fn):
             findings = (replace(findings[0], fault="moments_forget_history"),)
     return Report("moments", name, len(trials), findings, tuple(notes))
 
 
-def _run(fn: Callable[..., Any], case: Case) -> Trial:
+def _run(fn: Function, case: Case) -> Trial:
     return run_case(fn, case, (2, case.inputs["batches"][0].shape[1]))
 
 
-def _forgets(fn: Callable[..., Any]) -> bool:
+def _forgets(fn: Function) -> bool:
     """Whether the first of four batches of one size counts for less than the last."""
     plain = np.tile([[-1.0], [1.0]], (50, 1))
     for changed, statistic in [(plain + 10, 0), (plain * 10, 1)]:
@@ -62,16 +55,17 @@ def _forgets(fn: Callable[..., Any]) -> bool:
     return False
 
 
-def _predict(constants: Constants, batches: Sequence[FloatArray]) -> Prediction:
+def _moments(how: Table, batches: Sequence[FloatArray]) -> Prediction:
     """All the rows at once, after a prior of mean 0 and variance 1."""
-    rows, (prior, ddof) = np.concatenate(batches), constants
+    rows, prior, ddof = np.concatenate(batches), how["prior"][:, None], how["ddof"][:, None]
     weight = len(rows) + prior
     mean = rows.sum(axis=0) / weight
-    variance = (prior * (1 + mean**2) + ((rows - mean) ** 2).sum(axis=0)) / (weight - ddof)
-    size = np.abs(rows).max(axis=0)
+    squares = ((rows[:, None] - mean) ** 2).sum(axis=0)
+    variance = (prior * (1 + mean**2) + squares) / (weight - ddof)
+    size = np.abs(rows).max(axis=0) * np.ones_like(mean)
     # Leave room for float32, for an epsilon, and for a prior variance of 0.
     room = [1e-4 * size, 1e-4 * variance + 1e-6 * size**2 + LARGEST_EPSILON + prior / (weight - 1)]
-    return Prediction(np.array([[mean, variance]]), np.array([room]))
+    return Prediction(np.stack([mean, variance], axis=1), np.stack(room, axis=1))
 
 
 def _cases() -> Iterator[Case]:

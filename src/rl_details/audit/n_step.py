@@ -1,36 +1,38 @@
 """The check of n-step targets."""
 
-from collections.abc import Callable, Iterator
-from itertools import cycle, product
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 
-from rl_details.audit.calling import each_env_apart, prepare, reward_notes
-from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
-from rl_details.audit.endings import ENDINGS, TRUNCATED, kinds
+from rl_details.audit.calling import input_notes, prepare
+from rl_details.audit.diagnosis import RIGHT, Model, Prediction, Table, within_float32
+from rl_details.audit.endings import BOTH_FLAGS, ENDINGS, kinds
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
-from rl_details.audit.rollouts import example, rollouts
-from rl_details.audit.shifts import BOTH_FLAGS, diagnose_with_flags
-from rl_details.audit.trials import Case, name_of, run_case
+from rl_details.audit.rollouts import (
+    CUT_SHORT,
+    NOTHING,
+    TRUE_NEXT,
+    at_endings,
+    example,
+    first_env,
+    futures,
+    rollouts,
+)
+from rl_details.audit.terms import grade_linear
+from rl_details.audit.trials import Case, Function, name_of
 from rl_details.core.checks import BoolArray, FloatArray
 
-__all__ = ["check_n_step"]
-
-
-class Behaviour(NamedTuple):
-    """The first two say what holds for each of RUNNING, TERMINATED, TRUNCATED and BOTH."""
-
-    bootstraps: tuple[bool, ...]  # a window that stops at such a step adds its next value
-    runs_on: tuple[bool, ...]  # a window goes on past such a step
-    remembers: bool = False  # a window that has passed a step with no bootstrap adds none
-    last_row: str = "bootstraps"  # or "never", or "full windows" only
+WINDOWS = {
+    "short_window_has_future": {True: RIGHT, False: CUT_SHORT},
+    "future_stays_lost": {False: RIGHT, True: RIGHT},  # in a window that runs past an ending
+}
 
 
 @explains_misfits({"one_env": True}, {"one_episode": True}, {"one_env": True, "one_episode": True})
 def check_n_step(
-    fn: Callable[..., Any],
+    fn: Function,
     *,
     bootstrap_timeouts: bool = True,
     one_env: bool = False,
@@ -42,65 +44,47 @@ def check_n_step(
     window. The window stops at an ending, and at the rollout's end. The options are those of
     ``check_gae``.
     """
-    name, cases = name_of(fn), list(_cases(one_episode))
-    fn = (each_env_apart if one_env else prepare)(fn, example(cases).inputs)
-    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in cases]
-
-    right = Behaviour((True, False, bootstrap_timeouts, False), (True, False, False, False))
-    at_endings = [(True, *rest) for rest in product((False, True), repeat=3)]
-    choices = product(
-        at_endings, at_endings, (False, True), ("bootstraps", "never", "full windows")
-    )
-    behaviours = [right, *(Behaviour(*choice) for choice in choices)]
-    table = [np.array(column) for column in zip(*behaviours, strict=True)]
-    hypotheses = [_name(each, right) for each in behaviours]
-    findings = diagnose_with_flags(
-        trials, lambda _, facts: _predict(table, **facts), hypotheses, BOTH_FLAGS
-    )
-    return Report("n_step", name, len(trials), findings, tuple(reward_notes(fn, example(cases))))
+    name = name_of(fn)
+    cases = [first_env(case) if one_env else case for case in _cases(one_episode)]
+    fn = prepare(fn, example(cases))
+    choices = at_endings(bootstrap_timeouts, [NOTHING, TRUE_NEXT]) | WINDOWS
+    findings = grade_linear(fn, cases, Model(_targets, choices, BOTH_FLAGS), "targets")
+    return Report("n_step", name, len(cases), findings, tuple(input_notes(fn, example(cases))))
 
 
-def _name(behaviour: Behaviour, right: Behaviour) -> Hypothesis:
-    bootstraps = behaviour.bootstraps
-    shown = {
-        "timeout_as_terminal": right.bootstraps[TRUNCATED] and not bootstraps[TRUNCATED],
-        "bootstrap_after_termination": any(
-            bootstraps[kind] and not right.bootstraps[kind] for kind in ENDINGS
-        ),
-        "trace_crosses_episodes": any(behaviour.runs_on[kind] for kind in ENDINGS),
-        "rollout_end_not_bootstrapped": behaviour.last_row != "bootstraps",
-    }
-    return Hypothesis(frozenset(fault for fault in shown if shown[fault]))
-
-
-def _predict(
-    table: list[Any],
+def _targets(
+    how: Table,
     rewards: FloatArray,
     next_values: FloatArray,
     gamma: float,
     n: int,
     **flags: BoolArray,
 ) -> Prediction:
-    """Lengthen every window at once, for a table with a column for each field of a behaviour."""
+    """Lengthen every window at once. Until the last line, arrays are [time, env, hypothesis]."""
     steps, endings = len(rewards), kinds(**flags)
-    bootstraps, runs_on, remembers, last_row = table
-    remembers, last_row = remembers[:, None, None], last_row[:, None, None]
-    targets = np.zeros((len(remembers), *rewards.shape))
+    bootstraps, runs_on = futures(how, endings) == TRUE_NEXT, how["sum_runs_on"].T[endings]
+    runs_on[-1] = False
+    targets = np.zeros(bootstraps.shape)
     is_open, has_future = np.ones((2, *targets.shape), bool)
     for k in range(min(n, steps)):
         t = np.minimum(np.arange(steps) + k, steps - 1)
-        is_full, is_last = k == n - 1, (t == steps - 1)[:, None]
-        has_future = bootstraps[:, endings[t]] & (has_future | ~remembers)
-        cut_short = is_last & ((last_row == "never") | ((last_row != "bootstraps") & (not is_full)))
-        stops = is_full | is_last | ~runs_on[:, endings[t]]
-        future = gamma * next_values[t] * (stops & has_future & ~cut_short)
-        targets += is_open * gamma**k * (rewards[t] + future)
+        has_future = bootstraps[t] & (has_future | ~how["future_stays_lost"])
+        if k < n - 1:
+            has_future[t == steps - 1] &= how["short_window_has_future"]
+        stops = ~runs_on[t] | (k == n - 1)
+        future = gamma * next_values[t, ..., None] * (stops & has_future)
+        targets += is_open * gamma**k * (rewards[t, ..., None] + future)
         is_open = is_open & ~stops
-    return within_float32(targets, np.abs([rewards, next_values]).max())
+    return within_float32(np.moveaxis(targets, -1, 0), np.abs([rewards, next_values]).max())
 
 
 def _cases(one_episode: bool) -> Iterator[Case]:
     lengths = cycle([3, 1, 2, 5, 3, 12])
     for rollout in rollouts(ENDINGS, one_episode):
         inputs = {k: v for k, v in rollout.inputs.items() if k not in ("values", "lam")}
-        yield Case(inputs | {"n": next(lengths) if rollout.rich else 2}, rollout.rich)
+        if len(inputs["rewards"]) < 4 and inputs["gamma"] == 0.9:
+            yield from (Case(inputs | {"n": n}) for n in (2, 1, 3))
+        else:
+            yield Case(
+                inputs | {"n": 20 if inputs["rewards"].size > 99 else next(lengths)}, rollout.rich
+            )

@@ -1,103 +1,151 @@
-"""The check of PPO's clipped policy loss."""
+"""The check of PPO's clipped policy loss, and of its gradient."""
 
-from collections.abc import Callable, Iterator
+import sys
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 
-from rl_details.audit.calling import prepare
-from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.diagnosis import Hypothesis, Prediction, agreement, diagnose, within_float32
+from rl_details.audit.calling import input_notes, prepare
+from rl_details.audit.diagnosis import RIGHT, Model, Prediction, Table, diagnose, within_float32
 from rl_details.audit.misfits import explains_misfits
-from rl_details.audit.report import Report
-from rl_details.audit.trials import Case, Trial, name_of, run_case
+from rl_details.audit.report import Finding, Report, Term, show_apart
+from rl_details.audit.trials import Case, Function, Inputs, call, name_of, run_case
 from rl_details.core.checks import FloatArray
 
-__all__ = ["check_policy_loss"]
-
-HINTS = [
-    "It gives the objective. A loss, to be minimised, is minus that.",
-    "It sums over the samples, in place of taking their mean.",
-    "It never clips the ratio.",
-    "It always takes the clipped term, not the smaller of the two.",
-    "It takes the larger of the two terms, not the smaller.",
-]
-HYPOTHESES = [  # in the order of `_predict`
-    Hypothesis(),
-    *[Hypothesis(frozenset({"loss_broadcasts"}))] * 4,
-    *(Hypothesis(frozenset({UNRECOGNISED}), hint) for hint in HINTS),
-]
-BLIND_TO_GRADIENTS = "Only the loss is compared, not its gradient."
+BROADCASTS = dict.fromkeys(["both", "free", "bound", "minimum"], "loss_broadcasts")
+CHOICES: dict[str, dict[Any, str]] = {
+    "whitening_ddof": {None: RIGHT, 1: RIGHT, 0: RIGHT},  # None for no whitening
+    "broadcast": {"none": RIGHT, **BROADCASTS},  # which term meets a column
+}
+WHITENS = "It whitens the advantages, so it is compared with a loss that does."
+NO_GRADIENT = "The gradient is not checked. For that, take torch tensors and return one."
+MOST_SHOWN = 6
 
 
 @explains_misfits()
-def check_policy_loss(fn: Callable[..., Any]) -> Report:
+def check_policy_loss(fn: Function) -> Report:
     """Audit ``fn(log_probs, old_log_probs, advantages, clip_range) -> float``.
 
     The arrays are ``[sample]``, and the result is PPO's clipped loss, to be minimised. The function
-    may whiten the advantages first.
+    may whiten the advantages first. If it takes and returns tensors, its gradient is checked too.
     """
-    name, cases = name_of(fn), list(_cases())
-    fn = prepare(fn, cases[-1].inputs)
-    trials = [run_case(fn, case, ()) for case in cases]
-
-    def explained(trial: Trial, ddof: int | None) -> bool:
-        return trial.case.rich and any(agreement(trial, _predict(ddof, **trial.case.inputs)))
-
-    ddof = max([None, 0, 1], key=lambda ddof: sum(explained(trial, ddof) for trial in trials))
-    notes = [BLIND_TO_GRADIENTS]
-    if ddof is not None:
-        notes.append("It whitens the advantages, so it is compared with a loss that does.")
+    name, cases, model = name_of(fn), list(_cases()), Model(_loss, CHOICES)
+    loss, example = prepare(fn, cases[-1].inputs), cases[-1].inputs
+    trials = [run_case(loss, case, ()) for case in cases]
+    notes, ddof = input_notes(loss, example), None
+    if _whitens(loss, example):
+        notes.append(WHITENS)
         trials = [trial for trial in trials if len(trial.case.inputs["advantages"]) > 1]
-    findings = diagnose(trials, [_predict(ddof, **t.case.inputs) for t in trials], HYPOTHESES)
-    return Report("policy_loss", name, len(trials), findings, tuple(notes))
+        ddof = 0 if model.best_fit(trials)["whitening_ddof"] == 0 else 1
+    model = model.fixed({"whitening_ddof": ddof})
+    findings = [_by_sample(finding, loss, model.right()) for finding in diagnose(trials, model)]
+
+    gradient = partial(_gradient_of, fn, loss is fn)
+    if call(gradient, example)[0] is None:
+        notes.append(NO_GRADIENT)
+    elif not findings:
+        slopes = [run_case(gradient, t.case, t.case.inputs["log_probs"].shape) for t in trials]
+        for finding in diagnose(slopes, Model(_gradient, model.right().choices)):
+            finding = replace(finding, fault="wrong_gradient")
+            lead = "The loss is right, but its gradient with respect to log_probs is"
+            findings.append(_with_samples(finding, finding.expected, finding.actual, lead))
+    return Report("policy_loss", name, len(trials), tuple(findings), tuple(notes))
 
 
-def _predict(
-    ddof: int | None,
-    log_probs: FloatArray,
-    old_log_probs: FloatArray,
-    advantages: FloatArray,
-    clip_range: float,
-) -> Prediction:
-    """``ddof`` is that of the variance that whitens the advantages, or None for no whitening."""
+def _whitens(fn: Function, example: Inputs) -> bool:
+    """Such a loss changes with the advantages, but not with their scale or their mean."""
+    given = example["advantages"]
+    cases = [Case(example | {"advantages": each}) for each in (given, 3 * given + 5, given**2)]
+    usual, *others = np.array([run_case(fn, case, ()).actual for case in cases], float)
+    return np.isclose(others, usual, 1e-3).tolist() == [True, False]
+
+
+def _gradient_of(fn: Function, takes_arrays: bool, *arguments: Any) -> Any:
+    """With respect to the log-probabilities. It raises, or gives None, if there can be none."""
+    torch = sys.modules["torch"]  # a function that gives tensors has imported it by now
+    log_probs, *others = (torch.tensor(array, dtype=torch.float32) for array in arguments[:3])
+    if takes_arrays:  # then torch.tensor(log_probs) only converts, and is no mistake
+        warnings.filterwarnings("error", "To copy construct from a tensor")
+    with torch.enable_grad():
+        loss = fn(log_probs.requires_grad_().clone(), *others, arguments[3])
+        if not torch.is_tensor(loss):
+            return None
+        return torch.autograd.grad(loss + 0 * log_probs.sum(), log_probs)[0]
+
+
+def _by_sample(finding: Finding, fn: Function, right: Model) -> Finding:
+    """What each sample does to the loss, with every other ratio at 1."""
+    inputs, expected, actual = finding.inputs, [], []
+    samples = np.arange(len(inputs["log_probs"]))
+    for sample in [*samples, None]:
+        log_probs = np.where(samples == sample, inputs["log_probs"], inputs["old_log_probs"])
+        case = Case(inputs | {"log_probs": log_probs})
+        expected.append(right.predict(case.inputs).values[0])
+        actual.append(run_case(fn, case, ()).actual)
+    changes = [each[:-1] - each[-1] for each in np.array([expected, actual], float)]
+    lead = "Moving one sample's ratio away from 1 changes the loss by"
+    return _with_samples(finding, changes[0], changes[1], lead)
+
+
+def _with_samples(finding: Finding, expected: Any, actual: Any, lead: str) -> Finding:
+    if finding.detail:  # there is no usable result
+        return finding
+    inputs, terms, lines = finding.inputs, [], []
+    ratios = np.exp(inputs["log_probs"] - inputs["old_log_probs"])
+    for i in np.flatnonzero(np.abs(actual - expected) > 1e-5):
+        terms.append(Term("loss", f"log_probs[{i}]", float(expected[i]), float(actual[i])))
+        right, own = show_apart(expected[i].round(5), actual[i].round(5))
+        sample = f"sample {i} (ratio {ratios[i]:.3g}, advantage {inputs['advantages'][i]:g})"
+        lines.append(f"  {own}, not {right}, for {sample}")
+    detail = "\n".join([lead, *lines[:MOST_SHOWN]]) if terms else ""
+    return replace(finding, detail=detail, terms=terms)
+
+
+def _objectives(
+    ddof: int | None, log_probs: Any, old_log_probs: Any, advantages: Any, clip_range: float
+) -> tuple[FloatArray, FloatArray]:
+    """Each advantage (by row) times each ratio (by column): as it is, and clipped."""
     if ddof is not None:
         advantages = (advantages - advantages.mean()) / advantages.std(ddof=ddof)
     ratios = np.exp(log_probs - old_log_probs)
     clipped = ratios.clip(1 - clip_range, 1 + clip_range)
-    free, bound = ratios * advantages, clipped * advantages
-    all_free, all_bound = np.outer(advantages, ratios), np.outer(advantages, clipped)
-    right = np.minimum(free, bound)
-    objectives = [
-        right,
-        np.minimum(all_free, all_bound),
-        np.minimum(all_free, bound),
-        np.minimum(free, all_bound),
-        np.minimum(free[:, None], bound),
-        -right,
-        right.sum(),
-        free,
-        bound,
-        np.maximum(free, bound),
-    ]
-    return within_float32(-np.array([each.mean() for each in objectives]), np.abs(free).max())
+    return np.outer(advantages, ratios), np.outer(advantages, clipped)
+
+
+def _loss(how: Table, **inputs: Any) -> Prediction:
+    losses = []
+    for ddof, broadcast in zip(how["whitening_ddof"], how["broadcast"], strict=True):
+        all_free, all_bound = _objectives(ddof, **inputs)
+        free, bound = all_free.diagonal(), all_bound.diagonal()
+        first = {"both": all_free, "free": all_free, "minimum": free[:, None]}.get(broadcast, free)
+        losses.append(
+            -np.minimum(first, all_bound if broadcast in ("both", "bound") else bound).mean()
+        )
+    return within_float32(np.array(losses), np.abs(free).max())
+
+
+def _gradient(how: Table, **inputs: Any) -> Prediction:
+    free, bound = (each.diagonal() for each in _objectives(how["whitening_ddof"][0], **inputs))
+    return within_float32(-(free * (free <= bound))[None] / len(free), np.abs(free).mean())
 
 
 def _cases() -> Iterator[Case]:
     def case(ratios: Any, advantages: Any, clip_range: float, rich: bool = False) -> Case:
         old = -1 - np.arange(len(ratios)) % 3 / 2
-        inputs = {
-            "log_probs": old + np.log(ratios),
-            "old_log_probs": old,
-            "advantages": np.array(advantages, np.float64),
-            "clip_range": clip_range,
-        }
+        inputs: Inputs = {"log_probs": old + np.log(ratios), "old_log_probs": old}
+        inputs |= {"advantages": np.array(advantages, float), "clip_range": clip_range}
         return Case(inputs, rich)
 
-    for ratio, advantage in product([1.1, 1.5, 0.5], [2, -2]):
-        yield case([ratio], [advantage], 0.2)
-    yield case([1.1, 0.9], [1, -1], 0.2)
+    # One sample of each kind: below, inside and above the range, with either sign of advantage.
+    yield case([0.5, 1.1, 1.5] * 2, [3, 3, 3, -3, -3, -3], 0.2)
+    yield case([1, 1, 1], [3, -1, 4], 0.2)  # as in the first epoch
+    yield case([1.1], [2], 0.2)
+    yield case([0.01, 0.01, 30, 30], [300, -100, 200, -500], 0.2)
     rng = np.random.default_rng(0)
     for samples, clip_range, spread in product([3, 8, 64], [0.1, 0.2, 0.4], [0.1, 0.6]):
         ratios = np.exp(rng.normal(0, spread, samples))

@@ -1,50 +1,56 @@
 """The check of a recurrent model's chunked forward pass."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from rl_details.audit.calling import prepare
-from rl_details.audit.diagnosis import FLOAT32_SLACK, Hypothesis, within_float32
+from rl_details.audit.diagnosis import RIGHT, Model, Prediction, Table, diagnose, within_float32
 from rl_details.audit.misfits import explains_misfits
-from rl_details.audit.report import Report
-from rl_details.audit.shifts import diagnose_with_flags
-from rl_details.audit.trials import Case, attempt, name_of, run_case, to_array
+from rl_details.audit.report import Finding, Report
+from rl_details.audit.terms import with_terms
+from rl_details.audit.trials import (
+    Case,
+    Function,
+    Inputs,
+    Trial,
+    attempt,
+    name_of,
+    run_case,
+    to_array,
+)
 from rl_details.core.checks import BoolArray, FloatArray, count
-
-__all__ = ["check_recurrent", "running_sum"]
 
 Cell = Callable[[Any, Any], tuple[Any, Any]]
 
 BLIND_TO_GRADIENTS = "Only outputs are compared, not how far gradients flow."
-
-
-class Behaviour(NamedTuple):
-    first_chunk: str  # its state is "stored" or "zeroed"
-    later_chunks: str  # theirs are "stored", "zeroed", or "carried" over from the chunk before
-    cut_at_episodes: bool  # whether a new episode starts a new chunk
-    resets: bool  # whether it clears the state
-
-
-BEHAVIOURS = [
-    Behaviour(*choice)
-    for choice in product(
-        ("stored", "zeroed"), ("stored", "zeroed", "carried"), (False, True), (True, False)
-    )
-]
+ZEROED = "chunk_state_zeroed"
+CHOICES: dict[str, dict[Any, str]] = {
+    "first_chunk": {"stored": RIGHT, "zeroed": ZEROED},
+    "later_chunks": {"stored": RIGHT, "carried": RIGHT, "zeroed": ZEROED},
+    "episode_starts_a_chunk": {False: RIGHT, True: RIGHT},
+    "resets": {True: RIGHT, False: "state_crosses_episodes"},
+}
+UNCHANGED = 1e-5  # of the largest output: a smaller difference is rounding
+MOST_SHOWN = 3
 
 
 def running_sum(inputs: Any, state: Any) -> tuple[Any, Any]:
-    """The simplest cell with a memory. It works on arrays and on tensors."""
-    return state + inputs, state + inputs
+    """The simplest cell with a memory, for arrays and tensors. Its outputs are not its state."""
+    return 2 * (state + inputs), state + inputs
 
 
 @explains_misfits()
 def check_recurrent(
-    fn: Callable[..., Any], *, cell: Cell = running_sum, input_size: int = 1, state_size: int = 1
+    fn: Function,
+    *,
+    cell: Cell = running_sum,
+    input_size: int | None = None,
+    state_size: int | None = None,
 ) -> Report:
     """Audit ``fn(cell, inputs, episode_starts, states, chunk_len) -> [time, env, output]``.
 
@@ -55,35 +61,61 @@ def check_recurrent(
     from. To audit a real network, pass its single step as ``cell``.
     """
     name = name_of(fn)
-    sizes = count("input_size", input_size), count("state_size", state_size)
-    if cell is running_sum and input_size != state_size:
+    # Four numbers can be taken as two layers of two, which a reshape would mix up.
+    usual = (input_size or state_size or 4) if cell is running_sum else 1
+    given = {"input_size": input_size, "state_size": state_size}
+    sizes = [count(key, usual if size is None else size) for key, size in given.items()]
+    if cell is running_sum and sizes[0] != sizes[1]:
         raise ValueError("input_size must equal state_size, unless you pass your own cell")
     cases = list(_cases(cell, *sizes))
-    outputs = [_predict(cell, **case.inputs) for case in cases]
+    rows = [np.concatenate([c.inputs[key][:, 0] for c in cases]) for key in ("inputs", "states")]
+    outputs = _step(cell, *rows)[0]
     # One output can be near 0 by cancellation, so rounding is measured against the cell's largest.
-    size = max(np.abs(each).max() for each in outputs)
-    if all(np.ptp(each, axis=0).max() <= FLOAT32_SLACK * size for each in outputs):
+    size = np.abs(outputs).max()
+    if np.abs(outputs - _step(cell, rows[0], 0 * rows[1])[0]).max() <= UNCHANGED * size:
         raise ValueError("cell ignores its state, so no fault in handling the state could show")
+    model = Model(partial(_outputs, cell, size), CHOICES, [["episode_starts"]])
     fn = prepare(fn, {"cell": cell} | cases[-1].inputs)
-    trials = [
-        run_case(partial(fn, cell), case, each.shape[1:])
-        for case, each in zip(cases, outputs, strict=True)
-    ]
-    findings = diagnose_with_flags(
-        trials,
-        lambda _, facts: within_float32(_predict(cell, **facts), size),
-        [_name(each) for each in BEHAVIOURS],
-        [["episode_starts"]],
-    )
-    return Report("recurrent", name, len(trials), findings, (BLIND_TO_GRADIENTS,))
+
+    def run(case: Case) -> Trial:
+        shape = (*case.inputs["episode_starts"].shape, outputs.shape[-1])
+        return run_case(partial(fn, cell), case, shape)
+
+    findings = diagnose(list(map(run, cases)), model)
+    findings = [_explain(finding, run, model.right(), size) for finding in findings]
+    return Report("recurrent", name, len(cases), tuple(findings), (BLIND_TO_GRADIENTS,))
 
 
-def _name(behaviour: Behaviour) -> Hypothesis:
-    shown = {
-        "chunk_state_zeroed": "zeroed" in (behaviour.first_chunk, behaviour.later_chunks),
-        "state_crosses_episodes": not behaviour.resets,
-    }
-    return Hypothesis(frozenset(fault for fault in shown if shown[fault]))
+def _explain(finding: Finding, run: Callable[[Case], Trial], right: Model, size: float) -> Finding:
+    """Say what each wrong output depends on, and what it should."""
+    if finding.detail:  # there is no usable result
+        return finding
+    finding = with_terms(finding, run, right, "outputs")
+    theirs = _sources(lambda inputs: run(Case(inputs)).actual, finding.inputs, size)
+    ours = _sources(lambda inputs: right.predict(inputs).values[0], finding.inputs, size)
+    wrong = np.argwhere(np.abs(finding.actual - finding.expected).max(-1) > UNCHANGED * size)
+    lines = []
+    for t, env in wrong[:MOST_SHOWN].tolist():
+        should = f"  and should depend on {', '.join(ours[t, env])}."
+        lines.append(f"outputs[{t}, {env}] depends on {', '.join(theirs[t, env]) or 'nothing'},")
+        lines.append("  as it should, but wrongly." if theirs[t, env] == ours[t, env] else should)
+    if len(wrong) > MOST_SHOWN:
+        lines.append(f"{len(wrong) - MOST_SHOWN} more outputs are wrong.")
+    return replace(finding, detail="\n".join(lines))
+
+
+def _sources(outputs: Function, inputs: Inputs, size: float) -> dict[tuple[int, ...], list[str]]:
+    """For each step and environment, the rows of inputs and states that move its outputs."""
+    usual, places = outputs(inputs), list(np.ndindex(inputs["episode_starts"].shape))
+    sources: dict[tuple[int, ...], list[str]] = {place: [] for place in places}
+    for name, row in product(["inputs", "states"], places):
+        nudged = inputs[name].copy()
+        nudged[row] += np.linspace(0.5, 1, nudged.shape[-1])
+        moved = outputs(inputs | {name: nudged})
+        for place in places:
+            if moved is None or np.abs(moved - usual)[place].max() > UNCHANGED * size:
+                sources[place].append(f"{name}{list(row)}")
+    return sources
 
 
 def _step(cell: Cell, inputs: FloatArray, state: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -100,13 +132,12 @@ def _step(cell: Cell, inputs: FloatArray, state: FloatArray) -> tuple[FloatArray
     return result
 
 
-def _predict(
-    cell: Cell, inputs: FloatArray, episode_starts: BoolArray, states: FloatArray, chunk_len: int
-) -> FloatArray:
-    """Run every behaviour at once, side by side on the cell's batch axis."""
-    steps, envs = episode_starts.shape
-    first, later, cut, resets = (np.repeat(each, envs) for each in zip(*BEHAVIOURS, strict=True))
-    env = np.tile(np.arange(envs), len(BEHAVIOURS))
+def _outputs(cell: Cell, size: float, how: Table, chunk_len: int, **arrays: Any) -> Prediction:
+    """Run every hypothesis at once, side by side on the cell's batch axis."""
+    inputs, episode_starts, states = arrays["inputs"], arrays["episode_starts"], arrays["states"]
+    (steps, envs), hypotheses = episode_starts.shape, len(how["resets"])
+    first, later, cut, resets = (np.repeat(how[choice], envs) for choice in CHOICES)
+    env = np.tile(np.arange(envs), hypotheses)
     state, age, outputs = states[0, env], np.zeros(len(env)), []
     for t in range(steps):
         starts = episode_starts[t, env]
@@ -115,9 +146,9 @@ def _predict(
         state = np.where((source == "stored")[:, None], states[t, env], state)
         state[(source == "zeroed") | (starts & resets)] = 0
         output, state = _step(cell, inputs[t, env], state)
-        outputs.append(output.reshape(len(BEHAVIOURS), envs, -1))
+        outputs.append(output.reshape(hypotheses, envs, -1))
         age += 1
-    return np.stack(outputs, axis=1)
+    return within_float32(np.stack(outputs, axis=1), size)
 
 
 def _cases(cell: Cell, input_size: int, state_size: int) -> Iterator[Case]:
@@ -130,9 +161,11 @@ def _cases(cell: Cell, input_size: int, state_size: int) -> Iterator[Case]:
         arrays = {"inputs": inputs[1:], "episode_starts": starts, "states": np.array(states)}
         return Case({**arrays, "chunk_len": chunk_len}, rich)
 
-    for steps, chunk_len in [(2, 1), (2, 2), (4, 2)]:
-        for pattern in product([True, False], repeat=steps):
-            yield case(np.ones((steps + 1, 1, input_size)), np.array(pattern)[:, None], chunk_len)
+    for steps, envs, chunk_len in [(2, 1, 1), (2, 1, 2), (2, 2, 2), (4, 1, 2)]:
+        shape = steps + 1, envs, input_size
+        inputs = (1 + np.arange(np.prod(shape)) % 9).reshape(shape) / 4
+        for pattern in product([[False] * envs, [True] * envs], repeat=steps):
+            yield case(inputs, np.array(pattern), chunk_len)
     rng = np.random.default_rng(0)
     for (envs, chunk_len), rate in product([(1, 4), (3, 2), (3, 3), (2, 12)], (0, 0.2, 0.5)):
         inputs = rng.normal(size=(13, envs, input_size)).round(2)

@@ -1,42 +1,32 @@
 """The check of returns-to-go."""
 
-from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from numbers import Real
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from rl_details.audit.calling import prepare, reward_notes
+from rl_details.audit.calling import input_notes, prepare
 from rl_details.audit.catalogue import UNRECOGNISED
-from rl_details.audit.diagnosis import Hypothesis, Prediction, within_float32
+from rl_details.audit.diagnosis import RIGHT, Choices, Model, Prediction, Table, within_float32
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Report
-from rl_details.audit.shifts import diagnose_with_flags
-from rl_details.audit.trials import Case, Trial, name_of, run_case
+from rl_details.audit.terms import grade_linear
+from rl_details.audit.trials import Case, Function, name_of, run_case
 from rl_details.core.checks import BoolArray, FloatArray, fraction
-
-__all__ = ["check_returns_to_go"]
 
 BLIND_TO_ACTING = (
     "To look for rtg_scale_mismatch, pass as `scale` the constant that your acting code divides "
     "its target return by."
 )
-
-
-class Behaviour(NamedTuple):
-    first_term: str  # "current" is right; "next" gives G[t + 1]; "zeroed" gives G[t] - r[t]
-    crosses_episodes: bool
-    divisor: float
+EXCLUDES, MISMATCH = "rtg_excludes_current", "rtg_scale_mismatch"
+RESULTS = {"G[t]": RIGHT, "G[t + 1]": EXCLUDES, "G[t] - r[t]": EXCLUDES}
 
 
 @explains_misfits({"one_episode": True})
 def check_returns_to_go(
-    fn: Callable[..., Any],
-    *,
-    scale: float | None = None,
-    gamma: float = 1.0,
-    one_episode: bool = False,
+    fn: Function, *, scale: float | None = None, gamma: float = 1.0, one_episode: bool = False
 ) -> Report:
     """Audit ``fn(rewards, episode_ends) -> [time]``.
 
@@ -48,66 +38,35 @@ def check_returns_to_go(
     if scale is not None and not (isinstance(scale, Real) and 0 < float(scale) < np.inf):
         raise ValueError(f"scale must be a positive number, not {scale!r}")
     cases = list(_cases(one_episode))
-    example = next(case for case in cases if case.rich)
-    fn = prepare(fn, example.inputs)
-    trials = [run_case(fn, case, case.inputs["rewards"].shape) for case in cases]
+    example = next(case.inputs for case in cases if case.rich)
+    fn = prepare(fn, example)
 
-    divisor = 1.0 if scale is None else float(scale)
-    shapes = list(product(("current", "next", "zeroed"), (False, True)))
-    behaviours = [Behaviour(*shape, divisor) for shape in shapes]
-    behaviours += [each._replace(divisor=_fit_divisor(each, trials, gamma)) for each in behaviours]
-    findings = diagnose_with_flags(
-        trials,
-        lambda _, facts: _predict(behaviours, gamma, **facts),
-        [_name(each, scale) for each in behaviours],
-        [["episode_ends"]],
-    )
-    notes = [BLIND_TO_ACTING] if scale is None else []
-    notes += reward_notes(fn, example)
-    return Report("returns_to_go", name, len(trials), findings, tuple(notes))
-
-
-def _name(behaviour: Behaviour, scale: float | None) -> Hypothesis:
-    faults, hints = set(), []
-    if behaviour.first_term != "current":
-        faults.add("rtg_excludes_current")
-    if behaviour.crosses_episodes:
-        hints.append("The sum runs on into the next episode.")
-    if behaviour.divisor != (scale or 1.0):
-        if scale is None:
-            divisor = f"{behaviour.divisor:.5g}"
-            hints.append(f"Returns are divided by {divisor}. If on purpose, pass scale={divisor}.")
-        else:
-            faults.add("rtg_scale_mismatch")
-    return Hypothesis(frozenset(faults | ({UNRECOGNISED} if hints else set())), " ".join(hints))
+    # The function's own divisor shows in the weight that its first return gives the second reward.
+    unit = Case({"rewards": np.array([0.0, 1, 0, 0]), "episode_ends": np.arange(4) == 3})
+    result = run_case(fn, unit, (4,)).actual
+    weight = 0 if result is None else result[0]
+    own = [1 / weight, gamma / weight] if 0 < weight < np.inf else []
+    divisors = {each: MISMATCH for each in own if each not in (0, scale or 1)}
+    choices: Choices = {"result": RESULTS, "divisor": {float(scale or 1): RIGHT, **divisors}}
+    model = Model(partial(_returns, gamma=gamma), choices, [["episode_ends"]])
+    findings = list(grade_linear(fn, cases, model, "returns"))
+    for i, finding in enumerate(findings):
+        if scale is None and finding.fault == MISMATCH:
+            divisor = f"{model.best_fit([run_case(fn, Case(example), (6,))])['divisor']:.5g}"
+            hint = f"Returns are divided by {divisor}. If on purpose, pass scale={divisor}."
+            findings[i] = replace(finding, fault=UNRECOGNISED, detail=f"{finding.detail}\n{hint}")
+    notes = ([BLIND_TO_ACTING] if scale is None else []) + input_notes(fn, example)
+    return Report("returns_to_go", name, len(cases), tuple(findings), tuple(notes))
 
 
-def _fit_divisor(behaviour: Behaviour, trials: Sequence[Trial], gamma: float) -> float:
-    """The constant that best maps this behaviour's sums to the first rich result."""
-    trial = next(trial for trial in trials if trial.case.rich)
-    if trial.problem or trial.actual is None:
-        return behaviour.divisor
-    sums = _predict([behaviour._replace(divisor=1.0)], gamma, **trial.case.inputs).values[0]
-    overlap = float(sums @ trial.actual)
-    return float(sums @ sums) / overlap if overlap > 0 else behaviour.divisor
-
-
-def _predict(
-    behaviours: Sequence[Behaviour], gamma: float, rewards: FloatArray, episode_ends: BoolArray
-) -> Prediction:
-    """Each return as a row of weights times the rewards."""
-    steps = np.arange(len(rewards))
-    ahead = steps - steps[:, None]
-    episode = np.searchsorted(np.flatnonzero(episode_ends), steps)
-    same_episode = episode == episode[:, None]
-    returns = []
-    for first_term, crosses_episodes, divisor in behaviours:
-        counted = (ahead >= (first_term != "current")) & (same_episode | crosses_episodes)
-        discounts = gamma ** np.maximum(steps - (first_term == "next"), 0)
-        returns.append((counted * discounts[ahead]) @ rewards / divisor)
+def _returns(how: Table, rewards: FloatArray, episode_ends: BoolArray, gamma: float) -> Prediction:
+    later = np.zeros_like(rewards)
+    for t in range(len(rewards) - 2, -1, -1):
+        later[t] = 0 if episode_ends[t] else rewards[t + 1] + gamma * later[t + 1]
+    results = dict(zip(RESULTS, [rewards + gamma * later, later, gamma * later], strict=True))
+    returns, divisors = np.array([results[each] for each in how["result"]]), how["divisor"][:, None]
     # A right function may take differences of one running total over all the episodes.
-    divisors = np.array([[behaviour.divisor] for behaviour in behaviours])
-    return within_float32(np.array(returns), np.abs(rewards.cumsum()).max() / divisors)
+    return within_float32(returns / divisors, np.abs(rewards.cumsum()).max() / divisors)
 
 
 def _cases(one_episode: bool) -> Iterator[Case]:

@@ -4,21 +4,19 @@ import importlib
 import importlib.util
 import inspect
 import multiprocessing
+import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
-from functools import reduce
 from multiprocessing.connection import Connection
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from rl_details import audit
 from rl_details.audit.report import Report
-from rl_details.audit.trials import time_limit
-
-__all__ = ["CHECKS", "run", "run_apart"]
+from rl_details.audit.trials import Function, time_limit
 
 CHECKS: dict[str, Callable[..., Report]] = {
     name.removeprefix("check_"): getattr(audit, name)
@@ -51,6 +49,7 @@ def run_apart(check: str, target: str, **options: Any) -> Report:
 
 
 def _send_report(sender: Connection, check: str, target: str, options: dict[str, Any]) -> None:
+    os.dup2(2, 1)  # what the audited code prints must not mix with the report
     try:
         sender.send(run(check, target, **options))
     except (ValueError, OSError) as error:
@@ -75,47 +74,35 @@ def run(check: str, target: str, **options: Any) -> Report:
     source, _, name = target.rpartition(":")
     if not source or not name:
         raise ValueError(f"target must look like my_file.py:my_function, not {target!r}")
-    with _imported(source) as module:
-        if isinstance(options.get("cell"), str):
-            options["cell"] = _function(module, options["cell"], source)
-        return replace(check_fn(_function(module, name, source), **options), function=target)
-
-
-@contextmanager
-def _imported(source: str) -> Iterator[ModuleType]:
-    """Import a file or a module, with its neighbours importable while it is in use."""
-    path = Path(source)
-    is_file = path.suffix == ".py"
-    if is_file and not path.is_file():
+    if source.endswith(".py") and not Path(source).is_file():
         raise ValueError(f"there is no file {source}")
-    if not is_file and len(path.parts) > 1:
+    if not source.endswith(".py") and len(Path(source).parts) > 1:
         raise ValueError(f"{source} is neither a .py file nor the name of a module")
-    search_path = sys.path.copy()
-    sys.path[:0] = [str(path.resolve().parent), str(Path.cwd())]
     try:
-        try:
-            with time_limit(IMPORT_SECONDS, "its code outside `if __name__ == '__main__':`"):
-                module = _import_file(path) if is_file else importlib.import_module(source)
-        except (Exception, SystemExit) as error:
-            raise ValueError(f"cannot import {source}: {type(error).__name__}: {error}") from error
-        yield module
-    finally:
-        sys.path[:] = search_path
+        with time_limit(IMPORT_SECONDS, "its code outside `if __name__ == '__main__':`"):
+            module = _import(source)
+    except (Exception, SystemExit) as error:
+        raise ValueError(f"cannot import {source}: {type(error).__name__}: {error}") from error
+    if isinstance(options.get("cell"), str):
+        options["cell"] = _function(module, options["cell"], source)
+    return replace(check_fn(_function(module, name, source), **options), function=target)
 
 
-def _import_file(path: Path) -> ModuleType:
-    """Under a name of its own, so that a file called ``random.py`` replaces no real module."""
+def _import(source: str) -> ModuleType:
+    """A file gets a name of its own, so that one called ``random.py`` replaces no real module."""
+    path = Path(source)
+    sys.path[:0] = [str(path.resolve().parent), str(Path.cwd())]  # for its own imports
     spec = importlib.util.spec_from_file_location(f"audited_{path.stem}", path)
-    assert spec is not None  # a .py path always has a spec and a loader
-    assert spec.loader is not None
+    if path.suffix != ".py" or spec is None or spec.loader is None:
+        return importlib.import_module(source)
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     return module
 
 
-def _function(module: ModuleType, name: str, source: str) -> Callable[..., Any]:
+def _function(module: ModuleType, name: str, source: str) -> Function:
     try:
-        found = reduce(getattr, name.split("."), module)
+        found = attrgetter(name)(module)
     except AttributeError:
         raise ValueError(f"{source} has no function {name}") from None
     if not callable(found):

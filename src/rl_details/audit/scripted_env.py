@@ -5,32 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from rl_details.audit.endings import BOTH, RUNNING, TERMINATED, TRUNCATED
-
-__all__ = ["ScriptedEnv", "ending", "episode_length", "reward", "timeline"]
-
-# Each episode's length and ending. Every environment starts at another place in the cycle.
-EPISODES = [(2, TRUNCATED), (3, TERMINATED), (1, TRUNCATED), (2, BOTH), (1, TERMINATED), (4, BOTH)]
-
-
-def episode_length(env: int, episode: int) -> int:
-    return EPISODES[(env + episode) % len(EPISODES)][0]
-
-
-def ending(env: int, episode: int, step: int) -> int:
-    length, kind = EPISODES[(env + episode) % len(EPISODES)]
-    return kind if step + 1 == length else RUNNING
-
-
-def reward(env: int, episode: int, step: int) -> float:
-    """Never 0, which is the reward of a filler step."""
-    return (-1) ** step * (1 + step + env / 4 + episode / 32)
-
-
-def timeline(env: int, steps: int, fillers: bool) -> list[tuple[int, int, int]]:
-    """The observation before each step. With ``fillers``, a step is spent on each reset."""
-    episodes = ((episode, episode_length(env, episode) + fillers) for episode in range(steps))
-    return [(env, episode, t) for episode, length in episodes for t in range(length)][:steps]
+from rl_details.audit.endings import TERMINATED, TRUNCATED, ending, episode_length, reward
 
 
 class ScriptedEnv(gym.Env):

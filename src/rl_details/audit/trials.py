@@ -5,38 +5,26 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from rl_details.core.checks import FloatArray
 
-__all__ = [
-    "RAISED",
-    "Case",
-    "Trial",
-    "attempt",
-    "call",
-    "map_arrays",
-    "name_of",
-    "read",
-    "run_case",
-    "time_limit",
-    "to_array",
-]
+Inputs = dict[str, Any]
 
 CALL_SECONDS = 30.0  # room for a first call that imports or compiles
 RAISED = "The function raised an exception."
+Function = Callable[..., Any]
 
 
 @dataclass(frozen=True)
 class Case:
     """One call's arguments, in order."""
 
-    inputs: dict[str, Any]
+    inputs: Inputs
     rich: bool = False  # long and random enough that no formula matches it by luck
-    facts: dict[str, Any] = field(default_factory=dict)  # to predict from, if not the inputs
 
 
 @dataclass(frozen=True)
@@ -52,7 +40,7 @@ class OutOfTime(BaseException):
     """Raised inside a call that hangs. The caller's ``except Exception`` lets it through."""
 
 
-def name_of(fn: Callable[..., Any]) -> str:
+def name_of(fn: Function) -> str:
     if not callable(fn):
         raise ValueError(f"fn must be a function, not {type(fn).__name__}")
     return str(getattr(fn, "__name__", type(fn).__name__))
@@ -104,7 +92,7 @@ def time_limit(seconds: float, what: str) -> Iterator[None]:
         signal.signal(signal.SIGALRM, handler or signal.SIG_DFL)
 
 
-def attempt(fn: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
+def attempt(fn: Function, *arguments: Any) -> tuple[Any, str]:
     """The result of a call, or a sentence about what it raised.
 
     The inputs visit edges on purpose, so warnings are silenced: only the result is judged.
@@ -119,7 +107,7 @@ def attempt(fn: Callable[..., Any], *arguments: Any) -> tuple[Any, str]:
             return None, f"{RAISED} {type(error).__name__}: {error}"
 
 
-def call(fn: Callable[..., Any], inputs: dict[str, Any]) -> tuple[Any, str]:
+def call(fn: Function, inputs: Inputs) -> tuple[Any, str]:
     """Attempt ``fn`` on copies of the inputs, which it is free to overwrite."""
     return attempt(fn, *map_arrays(np.copy, list(inputs.values())))
 
@@ -142,6 +130,6 @@ def read(case: Case, result: Any, shape: tuple[int, ...], graded: Any = True) ->
     return Trial(case, actual)
 
 
-def run_case(fn: Callable[..., Any], case: Case, shape: tuple[int, ...]) -> Trial:
+def run_case(fn: Function, case: Case, shape: tuple[int, ...]) -> Trial:
     result, problem = call(fn, case.inputs)
     return Trial(case, None, problem) if problem else read(case, result, shape)
