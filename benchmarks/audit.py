@@ -16,6 +16,7 @@ TESTS = runpy.run_path(str(Path(__file__).parents[1] / "tests" / "audit" / "test
 
 def main(count: int) -> None:
     print("| Function | Mutants | Failed | Linear | With true terms | Median CPU s | Slowest |")
+    print("|---|---|---|---|---|---|---|")
     for right, check in TESTS["CHECKS"].items():
         failed, explained, seconds = [], [], []
         for _, fn, linear in islice(TESTS["mutants"](right), count):

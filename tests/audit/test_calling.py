@@ -49,6 +49,13 @@ def test_the_option_that_fits_is_named_and_works(fn, given, fitting, said):
     audit.check_gae(fn, **given | fitting).assert_passed()
 
 
+def test_a_wrong_function_of_the_dones_form_is_told_its_form_too():
+    with pytest.raises(ValueError, match='fits form="dones"'):
+        audit.check_gae(
+            lambda r, v, dones, last, gamma, lam: with_dones(r, v, dones, last, gamma, 1)
+        )
+
+
 @pytest.mark.parametrize("check", CHECKS.values())
 def test_other_arguments_are_met_with_the_signature(check):
     with pytest.raises(ValueError, match=r"takes \(batch, \w+\), but the check calls fn\(\w+"):

@@ -81,16 +81,14 @@ def check_gae(
     name = name_of(fn)
     if form not in get_args(Form):
         raise ValueError(f"form must be one of {get_args(Form)}, not {form!r}")
-    others = [f'form="{each}" calls fn({ARGUMENTS[each]})' for each in ARGUMENTS if each != form]
-    other_forms = f"{'; '.join(others)}. Is it none of those? "
     if form == "masked":
         if one_env or one_episode or not bootstrap_timeouts:
             raise ValueError('form="masked" takes no other option: each row is one whole episode')
-        return _check_masked(fn, other_forms)
+        return _check_masked(fn)
 
     cases = rollouts(ENDINGS if form == "flags" else [TERMINATED], one_episode)
     cases = [_in_form(first_env(case) if one_env else case, form) for case in cases]
-    fn = prepare(fn, example(cases), other_forms)
+    fn = prepare(fn, example(cases))
     model = Model(_advantages, at_endings(bootstrap_timeouts, range(5)), FLAG_GROUPS, _facts)
     if form != "flags":
         model = model.fixed({"truncated": NOTHING, "both": NOTHING})
@@ -149,10 +147,10 @@ def _advantages(
     return within_float32(np.moveaxis(advantages, -1, 0), size)
 
 
-def _check_masked(fn: Function, other_forms: str) -> Report:
+def _check_masked(fn: Function) -> Report:
     """Audit ``fn(rewards, values, mask, gamma, lam)``, on ``[batch, token]``."""
     name, cases, model = name_of(fn), list(_masked_cases()), Model(_masked_advantages)
-    fn = prepare(fn, example(cases), other_forms)
+    fn = prepare(fn, example(cases))
     findings, notes = grade(fn, cases, model)
     # Blame the padding only if the same function is right without any.
     if findings and findings[0].fault == UNRECOGNISED and findings[0].actual is not None:

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import sys
-from collections.abc import Sequence
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -37,25 +36,23 @@ def require_written(problem: str) -> None:
         raise NotWritten(" ".join(problem.removeprefix(RAISED).split()).removesuffix(":"))
 
 
-def parameters_of(fn: Function) -> list[str]:
+def signature_of(fn: Function) -> inspect.Signature:
     try:
-        return list(inspect.signature(fn).parameters)
-    except ValueError:  # some built-in functions have no signature
-        return []
+        return inspect.signature(fn)
+    except ValueError:  # some built-in functions have none
+        return inspect.signature(lambda *arguments: None)
 
 
-def require_signature(fn: Function, names: Sequence[str], other_forms: str = "") -> None:
+def require_signature(fn: Function, names: list[str]) -> None:
     try:
-        inspect.signature(fn).bind(*names)
-    except ValueError:
-        return
+        signature_of(fn).bind(*names)
     except TypeError:
-        raise WrongCall(names, other_forms) from None
+        raise WrongCall(names) from None
 
 
-def prepare(fn: Function, example: Inputs, other_forms: str = "") -> Function:
+def prepare(fn: Function, example: Inputs) -> Function:
     """``fn`` as a function of NumPy arrays, even if it only takes torch tensors."""
-    require_signature(fn, list(example), other_forms)
+    require_signature(fn, list(example))
     problem = call(fn, example)[1]
     # Code that only calls a tensor's methods need not have imported torch.
     may_want_tensors = sys.modules.get("torch") or ("ndarray" in problem and find_spec("torch"))

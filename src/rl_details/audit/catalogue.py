@@ -141,6 +141,6 @@ FAULTS = {
     NOT_WRITTEN: Fault("The function raises NotImplementedError.", "Fill it in."),
     UNRECOGNISED: Fault(
         "A wrong result that matches no fault in the catalogue.",
-        "Call the function on this input, and follow it to what differs.",
+        "Step through the function on this input.",
     ),
 }

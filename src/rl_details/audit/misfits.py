@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import wraps
 from typing import Any, ParamSpec
 
-from rl_details.audit.calling import NotWritten, WrongCall, parameters_of
+from rl_details.audit.calling import NotWritten, WrongCall, signature_of
 from rl_details.audit.catalogue import NOT_WRITTEN, UNRECOGNISED
 from rl_details.audit.report import Finding, Report
 from rl_details.audit.trials import Function, name_of
@@ -55,7 +55,9 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
         report = check(**given)
     except WrongCall:
         for change, other in _retries(check, given, changes):
-            if UNRECOGNISED not in other.faults:
+            # No other form takes six arguments, so it need not be right to fit this one.
+            is_dones = change.get("form") == "dones" and not _crashed(other)
+            if is_dones or UNRECOGNISED not in other.faults:
                 raise _needs_option(check, given, change) from None
         raise
     if report.passed:
@@ -78,7 +80,7 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
 
     # Refuse a failing function whose parameters are named for other arguments than they get.
     names = [*(["cell"] if report.check == "recurrent" else []), *report.findings[0].inputs]
-    own, ours = map(_stem, parameters_of(given["fn"])), list(map(_stem, names))
+    own, ours = map(_stem, signature_of(given["fn"]).parameters), list(map(_stem, names))
     pairs = zip(own, ours, strict=False)
     misplaced = sum(one in ("gamma", "lam", *ours) and one != other for one, other in pairs)
     # One odd name may be only a name, where a known fault explains every result.
@@ -90,7 +92,7 @@ def _explain(check: Function, given: Options, others: Sequence[Options]) -> Repo
 def _retries(check: Function, given: Options, changes: list[Options]) -> Iterator[tuple]:
     for change in changes:
         try:
-            yield change, check(**given | change)
+            yield change, _explain(check, given | change, ())
         except (WrongCall, NotWritten, ValueError, TimeoutError):
             continue  # it fits that way even less
 
@@ -111,13 +113,14 @@ def _needs_option(check: Function, given: Options, change: Options) -> ValueErro
     )
 
 
-def _needs_wrapper(check: Function, given: Options, names: list[str], more: str = "") -> ValueError:
-    name, own = name_of(given["fn"]), parameters_of(given["fn"])
+def _needs_wrapper(check: Function, given: Options, names: list[str]) -> ValueError:
+    name, own = name_of(given["fn"]), signature_of(given["fn"]).parameters
     ours = {_stem(each): each for each in names}
-    passed = ", ".join(f"{each}={ours.get(_stem(each), '...')}" for each in own)
+    needed = [key for key in own if _stem(key) in ours or own[key].default is own[key].empty]
+    passed = ", ".join(f"{key}={ours.get(_stem(key), '...')}" for key in needed)
     return ValueError(
         f"{name} takes ({', '.join(own)}), but the check calls fn({', '.join(names)}), in that "
-        f"order. {more}Wrap it, and fill in any dots:\n\ndef wrapped({', '.join(names)}):\n"
+        f"order. Wrap it, and fill in any dots:\n\ndef wrapped({', '.join(names)}):\n"
         f"    return {name}({passed})\n\n{_call(check, 'wrapped', given)}"
     )
 

@@ -52,7 +52,7 @@ def check_policy_loss(fn: Function) -> Report:
         slopes = [run_case(gradient, t.case, t.case.inputs["log_probs"].shape) for t in trials]
         for finding in diagnose(slopes, Model(_gradient, model.right().choices)):
             finding = replace(finding, fault="wrong_gradient")
-            lead = "The loss is right, but its gradient with respect to log_probs is"
+            lead = "The gradient with respect to log_probs is"
             findings.append(_with_samples(finding, finding.expected, finding.actual, lead))
     return Report("policy_loss", name, len(trials), tuple(findings), tuple(notes))
 

@@ -12,7 +12,7 @@ from rl_details.audit.calling import prepare
 from rl_details.audit.diagnosis import RIGHT, Model, Prediction, Table, diagnose, within_float32
 from rl_details.audit.misfits import explains_misfits
 from rl_details.audit.report import Finding, Report
-from rl_details.audit.terms import with_terms
+from rl_details.audit.terms import MOST_CALLS, with_terms
 from rl_details.audit.trials import (
     Case,
     Function,
@@ -90,7 +90,8 @@ def _explain(finding: Finding, run: Callable[[Case], Trial], right: Model, size:
     """Say what each wrong output depends on, and what it should."""
     if finding.detail:  # there is no usable result
         return finding
-    finding = with_terms(finding, run, right, "outputs")
+    if finding.inputs["inputs"].size + finding.inputs["states"].size <= MOST_CALLS:
+        finding = with_terms(finding, run, right, "outputs")
     theirs = _sources(lambda inputs: run(Case(inputs)).actual, finding.inputs, size)
     ours = _sources(lambda inputs: right.predict(inputs).values[0], finding.inputs, size)
     wrong = np.argwhere(np.abs(finding.actual - finding.expected).max(-1) > UNCHANGED * size)

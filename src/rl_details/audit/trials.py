@@ -5,30 +5,27 @@ import threading
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rl_details.core.checks import FloatArray
 
+Function = Callable[..., Any]
 Inputs = dict[str, Any]
 
 CALL_SECONDS = 30.0  # room for a first call that imports or compiles
 RAISED = "The function raised an exception."
-Function = Callable[..., Any]
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(NamedTuple):
     """One call's arguments, in order."""
 
     inputs: Inputs
     rich: bool = False  # long and random enough that no formula matches it by luck
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     """A case with its result, or with the reason why there is no usable one."""
 
     case: Case
