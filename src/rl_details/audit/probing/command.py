@@ -21,8 +21,8 @@ def probe(
     For example: rl-details probe -- python ppo.py
 
     Whatever the script makes through Gymnasium or gym is the probe's environment. Or write {env}
-    where the script takes an id: then only that id is, with one-hot observations. The script runs for
-    real, so it may overwrite its own checkpoints and logs.
+    where the script takes an id: then only that id is, with one-hot observations. The script runs
+    for real, so it may overwrite its own checkpoints and logs.
 
     Exits 0 for a pass, 1 for a fault, 2 if the script failed, and 3 if it learned too little.
     """
