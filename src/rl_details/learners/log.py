@@ -42,7 +42,7 @@ class Log:
     def add(self, step: int, name: str, values: Array, where: ArrayLike = True) -> None:
         """Count ``[seed, sample]`` values, or those of them ``where`` is true."""
         at = SERIES.index(name), self.steps.searchsorted(step)
-        where = np.broadcast_to(where, values.shape)
+        where = np.ones(values.shape, dtype=bool) & where
         self.sums[at] += np.where(where, values, 0).sum(axis=1, dtype=np.float64)
         self.counts[at] += where.sum(axis=1)
 

@@ -35,11 +35,12 @@ class Batch(NamedTuple):
 
     def take(self, rows: NDArray[Any]) -> "Batch":
         """Some samples of each seed. ``rows`` is ``[seed, sample]``."""
-        seeds = np.arange(len(rows))[:, None]
-        columns: list[Any] = [
-            None if column is None else torch.from_numpy(column.numpy()[seeds, rows])
-            for column in self
-        ]
+        flat_rows = rows + self.values.shape[1] * np.arange(len(rows))[:, None]
+
+        def taken(array: NDArray[Any]) -> Tensor:
+            return torch.from_numpy(array.reshape(-1, *array.shape[2:]).take(flat_rows, axis=0))
+
+        columns: list[Any] = [None if column is None else taken(column.numpy()) for column in self]
         return Batch(*columns)
 
 
