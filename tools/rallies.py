@@ -22,7 +22,7 @@ def record(config: recurrent_ppo.Config, runs: list[Run], path: Path) -> None:
     result = median(runs)
     episodes = recurrent_ppo.final_episodes(config, result, list(range(PLAYED)))
     serve = sorted(range(PLAYED), key=lambda i: len(episodes[i].actions))[PLAYED // 2]
-    with make_one(config.env_id) as env:  # played again, for where the hidden ball was
+    with make_one(config.env_id, config.env_kwargs) as env:  # again, for where the hidden ball was
         observation, info = env.reset(seed=serve)
         rows = [[*info["positions"], int(observation[-1]), 0]]
         for action in episodes[serve].actions:

@@ -114,3 +114,6 @@ def main() -> None:
     except (ValueError, OSError, RuntimeError) as error:
         print(f"rl-details: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        print("rl-details: this machine has run out of memory.", file=sys.stderr)
+        sys.exit(2)
