@@ -88,10 +88,15 @@ def probability_interval(x: ArrayLike, y: ArrayLike) -> tuple[float, float]:
     """
     seen, m, n = probability_of_improvement(x, y), np.size(x), np.size(y)
     p = np.linspace(0, 1, 10_001)
-    others = (m + n) / 2 - 1
-    variance = p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p))) / (m * n)
+    variance = probability_variance(p, m, n)
     plausible = p[np.abs(p - seen) <= scipy.special.ndtri(1 - ALPHA / 2) * np.sqrt(variance)]
     return float(plausible[0]), float(plausible[-1])
+
+
+def probability_variance(p: FloatArray, m: int | FloatArray, n: int | FloatArray) -> FloatArray:
+    """That of `probability_of_improvement` from ``m`` and ``n`` runs, if the truth is ``p``."""
+    others = (m + n) / 2 - 1
+    return p * (1 - p) * (1 + others * ((1 - p) / (2 - p) + p / (1 + p))) / (m * n)
 
 
 def mean_interval(scores: ArrayLike) -> tuple[float, float]:
@@ -250,11 +255,12 @@ def seeds_needed(
     spread = np.sqrt(variances.sum()) / abs(gap)
     if spread == 0:
         return 2
-    normal = scipy.stats.norm
-    seeds = max(2, int((spread * max(0, normal.isf(ALPHA / 2) + normal.ppf(power))) ** 2))
+    normal = scipy.special.ndtri(1 - ALPHA / 2) + scipy.special.ndtri(power)
+    seeds = max(2, int((spread * max(0, normal)) ** 2))
     while True:  # up from the normal approximation, which is a few seeds short
         degrees = freedom(variances, seeds - 1.0)
-        threshold = scipy.stats.t.isf(ALPHA / 2, degrees)
-        if not scipy.stats.nct.sf(threshold, degrees, seeds**0.5 / spread) < power:
+        threshold = scipy.special.stdtrit(degrees, 1 - ALPHA / 2)
+        misses = scipy.special.nctdtr(degrees, seeds**0.5 / spread, threshold)
+        if not misses > 1 - power:  # also if it is too small to compute
             return seeds
         seeds += 1

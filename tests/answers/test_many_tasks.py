@@ -7,9 +7,9 @@ import scipy.stats
 from matplotlib.text import Text
 
 from rl_details import sheet
-from rl_details.answers import printing, task_figures
+from rl_details.answers import printing, reports, task_figures
 from rl_details.answers.reports import Answer
-from rl_details.results import aggregates, bootstrap
+from rl_details.results import Results, aggregates, bootstrap
 from rl_details.results.files import compare_files
 
 TASKS = [f"task_{i:02}" for i in range(22)]
@@ -90,6 +90,16 @@ def test_an_incomplete_arms_aggregates_have_no_interval_until_it_is_settled(case
     assert set(rows.arm[rows.note != ""]) == {"new"}
 
 
+def test_with_three_runs_a_task_the_intervals_hold_the_truth_nine_times_in_ten():
+    rng, means, held = np.random.default_rng(0), np.linspace(0.2, 2, 8)[:, None], []
+    truth = by_definition(means + rng.normal(0, 0.3, (8, 20_000)))
+    for _ in range(300):
+        tasks = list(means + rng.normal(0, 0.3, (8, 3)))
+        _, low, high = bootstrap.widened_aggregates(bootstrap.aggregates(tasks, 200), tasks).T
+        held.append((low <= truth) & (truth <= high))
+    assert np.mean(held, axis=0) == pytest.approx([0.945] * 4, abs=0.045)
+
+
 def test_a_mean_that_rests_on_one_task_is_shown_with_students_interval():
     runs = RUNS.assign(score=RUNS.score.where(RUNS.task == TASKS[0], 0))
     shown = Answer(compare_files(runs, normalized=True)).aggregate_table.frame
@@ -127,6 +137,13 @@ def test_the_table_of_tasks_has_each_mean_with_students_interval(answer):
     )
     assert answer.task_table.shown.shape == (22, 4)
     assert answer.table.latex().count(r"\begin{tabular}") == 2  # 46 rows do not fit one page
+
+
+def test_the_saved_answer_has_its_aggregates_with_every_digit(answer, tmp_path, monkeypatch):
+    monkeypatch.setattr(reports, "find_spec", lambda name: None)  # figures take long to draw
+    answer.save(tmp_path)
+    pd.testing.assert_frame_equal(Results.load(tmp_path).tables["aggregates"], answer.aggregates)
+    assert (tmp_path / "tasks.tex").read_text(encoding="utf-8") == answer.task_table.latex()
 
 
 def test_the_terminal_shows_a_screenful(answer):

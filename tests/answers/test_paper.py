@@ -70,7 +70,7 @@ def test_labels_stay_text_in_every_table(answer):
     ("options", "said"),
     [
         ({}, "Incomplete: the arms differ in length"),
-        ({"at": 20}, "Incomplete: 1 of 3 runs of short diverged"),
+        ({"at": 20}, "Incomplete: 1 of 3 runs of short ended without a value"),
         ({"at": 20, "failed": "drop"}, "were dropped; scored at step 20"),
         ({"at": "end", "failed": 0}, "scored as 0; each run is scored at its own end"),
         ({"at": 20, "failed": 0, "higher_is_better": False}, "Lower is taken as better"),

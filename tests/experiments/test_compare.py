@@ -154,6 +154,13 @@ def test_a_run_that_raises_has_failed_and_the_others_are_kept(ending):
     assert ("no luck" if ending else "not None") in str(found)
 
 
+def test_an_arm_that_always_raises_still_gets_an_answer_and_a_figure():
+    answer = compare({"a": lambda seed: 1 / 0, "b": noisy(0)}, seeds=2, workers=1)
+    assert (answer.difference.verdict, answer.difference.baseline_seeds) == ("incomplete", 2)
+    assert "ZeroDivisionError" in str(answer)
+    assert "Incomplete" in answer.figure.get_supxlabel()
+
+
 def test_a_run_in_which_no_episode_ended_late_is_not_dropped_in_silence():
     long = replace(CONSTANT, time_limit=50)
     row = compare({"long": long, "short": CONSTANT}, seeds=2, workers=1).difference
@@ -204,6 +211,8 @@ def test_an_answers_own_summary_reads_back_to_the_same_rows(options, tmp_path):
     again = compare_files(tmp_path / "summary.csv").comparisons
     assert answer.difference.verdict != "inconclusive"
     pd.testing.assert_frame_equal(again, answer.comparisons)
+    fewer = compare_files(tmp_path / "summary.csv", where="seed!=7").comparisons
+    assert (fewer.seeds[0], fewer.method[0]) == (7, "paired")
 
 
 def test_other_scores_under_the_same_labels_are_another_answer(tmp_path):

@@ -182,6 +182,7 @@ def test_an_open_question_says_how_many_runs_would_settle_it(tmp_path):
         (TABLE + "new,Mean,8\n", ["s.csv"], "row of totals"),
         (TABLE + "Total,9,41.5\n", ["s.csv"], "row 9, column arm: 'Total' looks like"),
         (TABLE + "NEW,9,8\n", ["s.csv"], "column arm has both 'new' and 'NEW'"),
+        (TABLE + "new\t2,9,8\n", ["s.csv"], "control character"),
         (TABLE + "new,01,8\n", ["s.csv"], "seed 1 twice"),
         (TABLE + "new,5,high\n", ["s.csv"], "row 9, column score: 'high'"),
         (TABLE.replace("seed", "episode"), ["s.csv"], "no column seed"),

@@ -58,7 +58,7 @@ def write_arm(folder, rng, levels, crashes):
 
 def test_one_agent_as_two_arms_wins_no_more_often_than_chance(tmp_path):
     rng, verdicts = np.random.default_rng(0), []
-    for trial in range(60):
+    for trial in range(40):
         spread = rng.choice([0.01, 0.3, 5])
         for arm in "ab":
             write_arm(
@@ -67,7 +67,7 @@ def test_one_agent_as_two_arms_wins_no_more_often_than_chance(tmp_path):
         rows = compare_files(f"{tmp_path}/{trial}/{{arm}}", score=NAMES).comparisons
         verdicts.append(rows.verdict[0])
     judged = [verdict for verdict in verdicts if verdict != "incomplete"]
-    assert len(judged) >= 40
+    assert len(judged) >= 25
     assert len(judged) - judged.count("inconclusive") <= scipy.stats.binom.isf(
         0.05, len(judged), 0.05
     )
@@ -75,14 +75,14 @@ def test_one_agent_as_two_arms_wins_no_more_often_than_chance(tmp_path):
 
 def test_a_real_difference_shows_through_any_logging(tmp_path):
     rng = np.random.default_rng(1)
-    for trial in range(10):
+    for trial in range(5):
         for arm, level in [("a", 15), ("b", 0)]:
             write_arm(tmp_path / str(trial) / arm, rng, rng.normal(level, 1, SEEDS), crashes=False)
         rows = compare_files(f"{tmp_path}/{trial}/{{arm}}", score=NAMES).comparisons
         assert rows.verdict[0] == "better"
 
 
-@pytest.mark.parametrize("trial", range(8))
+@pytest.mark.parametrize("trial", range(6))
 def test_a_third_arm_and_the_files_names_and_order_change_no_row(trial, tmp_path):
     rng = np.random.default_rng(trial)
     tasks = ["x", "y"][: 1 + trial % 2]

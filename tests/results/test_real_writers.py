@@ -1,6 +1,7 @@
 """Files that Stable-Baselines3 and TensorBoard have just written."""
 
 import shutil
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -10,7 +11,7 @@ from stable_baselines3.common.callbacks import EvalCallback
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.monitor import Monitor, load_results
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor, vec_monitor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.summary import Writer
 from torch.utils.tensorboard import SummaryWriter
@@ -191,6 +192,7 @@ class Clocked(gym.Env):
     """Its return is the share of training that is done."""
 
     observation_space = action_space = gym.spaces.Discrete(1)
+    steps_taken = 0
 
     def __init__(self, length, total, level=0.0):
         self.length, self.total, self.level, self.t = length, total, level, 0
@@ -200,6 +202,7 @@ class Clocked(gym.Env):
 
     def step(self, action):
         self.t += 1
+        Clocked.steps_taken += 1
         reward = (self.level + self.t / self.total) / self.length
         return 0, reward, self.t % self.length == 0, False, {"is_success": self.t > self.total / 2}
 
@@ -223,8 +226,10 @@ def play(folder, length, total=100, level=0.0, count=1, name=None, together=Fals
 @pytest.mark.parametrize("together", [False, True], ids=["Monitor", "VecMonitor"])
 @pytest.mark.parametrize(("count", "total"), [(32, 150), (4, 160), (8, 235)])
 def test_one_agent_with_long_and_with_short_episodes_has_no_winner(
-    count, total, together, tmp_path
+    count, total, together, tmp_path, monkeypatch
 ):
+    clock = SimpleNamespace(time=lambda: Clocked.steps_taken / 1000)  # whatever the machine's load
+    monkeypatch.setattr(vec_monitor, "time", clock)
     for arm, length in [("long", 40), ("short", 2)]:
         for seed in range(2):
             play(tmp_path / arm / str(seed), length, total, seed / 1e4, count, together=together)

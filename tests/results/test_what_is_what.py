@@ -74,6 +74,26 @@ def test_a_pattern_names_the_arms_and_seeds(files, pattern):
     assert first_row(pattern, paired=True).seeds == 3
 
 
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["ppo2_a", "ppo2_b", "ppo2_c"],
+        ["run-20260101_120000-x1y", "run-20260101_120001-ab", "run-20260101_120001-7c"],
+        ["seed_0_run_1", "seed_1_run_1", "seed_2_run_1"],
+        [
+            "PPO_env_9f3_00000_0_seed=4_2026",
+            "PPO_env_9f3_00001_1_seed=5_2026",
+            "PPO_env_9f3_00002_2_seed=6_2026",
+        ],
+    ],
+)
+def test_ordinary_names_of_runs_need_no_pattern(names):
+    write("{arm}/{seed}/log.csv", plain)
+    for arm, seed, _ in RUNS:
+        Path(arm, str(seed)).rename(Path(arm, names[seed]))
+    assert is_right(first_row(ARMS))
+
+
 def test_a_pattern_names_the_tasks_also_inside_an_arms_path():
     for task, size in [("walk_fast", 1), ("run", 10)]:
         write(f"{{arm}}/{task}/{{seed}}.csv", lambda level, size=size: plain(level * size))
@@ -163,6 +183,14 @@ def test_a_wide_tables_other_columns_are_not_arms_and_its_holes_are_failed_runs(
     )
 
 
+@pytest.mark.parametrize("total", ["mean", "sum"])
+def test_a_wide_tables_closing_row_of_totals_is_no_run(total):
+    rows = pd.DataFrame(LEVELS, dtype=float)
+    rows.loc[3] = rows.agg(total)
+    with pytest.raises(ValueError, match=f"row 4 holds the {total}s"):
+        compare_files(rows, wide=True)
+
+
 def test_a_dataframe_takes_the_same_keywords():
     rows = pd.concat(
         pd.DataFrame(
@@ -197,6 +225,17 @@ def test_survivors_get_no_verdict(written, collapse):
     pd.DataFrame(lost).to_csv("new/3.csv", na_rep=written)
     assert first_row(ARMS).verdict == "incomplete"
     assert is_right(first_row(ARMS, failed="drop"))
+
+
+def test_a_score_that_only_some_rows_have_may_be_missing_from_the_last():
+    def columns(level, until=10_000):
+        is_logged = (STEPS % 1500 == 500) & (until >= STEPS)  # last at 9500
+        return {"step": STEPS, "return": np.where(is_logged, level, np.nan)}
+
+    write("{arm}/{seed}.csv", columns)
+    assert is_right(first_row(ARMS))
+    pd.DataFrame(columns(99, until=5000)).to_csv("new/3.csv")
+    assert first_row(ARMS).verdict == "incomplete"
 
 
 @pytest.mark.parametrize("kept", [1, 10, 19])

@@ -1,9 +1,8 @@
 """What every table and figure of an answer has to say beside its numbers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from rl_details.results import Results, aggregates, bootstrap
-from rl_details.results.comparisons import joined
 
 
 def span(counts: Collection[int]) -> str:
@@ -57,21 +56,17 @@ def settings(results: Results) -> list[str]:
     return said
 
 
-def of_aggregates(results: Results, widened: Sequence[str] = ()) -> str:
-    """``widened`` are the arms whose mean is shown with Welch's interval."""
+def of_aggregates(results: Results) -> str:
     arms = aggregates.arm_scores(results)
     about = f"Over {len(results.tasks)} tasks, {scale_name(results)}; {run_counts(results)}"
     method = "95% stratified bootstrap intervals"
     if any(bootstrap.widening(own.sizes) > 1 for own in arms):
-        method += ", widened as the runs or tasks are few"
+        method += ", widened as the runs are few"
     if any(own.sizes.min() == 1 for own in arms):
         method += "; none is possible with a single run on a task"
-    if widened:
-        method += f"; Welch's for the mean of {', '.join(widened)}, where a few tasks dominate"
-    said = remarks(results)
-    own_notes = [
-        own.note for own in arms if own.note.removeprefix("incomplete: ") not in joined(*said)
+    partial = [
+        f"{own.arm} has scores on only {len(own.tasks)} of them."
+        for own in arms
+        if len(own.tasks) < len(results.tasks)
     ]
-    return " ".join(
-        [about, f"{method}.", *said, *(f"Note: {n}." for n in dict.fromkeys(own_notes))]
-    )
+    return " ".join([about, *partial, f"{method}.", *remarks(results)])

@@ -56,6 +56,8 @@ def comparison(results: Results) -> Sheet:
         for ax, task, part in zip(axes[1:], shown, parts, strict=True):
             (curves_panel if curve_columns(part) else dots_panel)(ax, part, colors)
             ax.set_title(task)
+        for legend in list(filter(None, (ax.get_legend() for ax in axes)))[1:]:
+            legend.remove()
         figure.panel_height = 1.8 if panels == 4 else None
     else:
         dots_panel(axes[-1], results, colors)

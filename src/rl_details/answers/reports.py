@@ -92,8 +92,9 @@ class Answer(Report):
         if self.results.tasks:
             notes.insert(
                 0,
-                f"For {ALL}, the mean difference {captions.scale_name(self.results)}. Verdicts are "
-                "not corrected for the number of tasks; p (Holm) is, within each arm.",
+                f"Each arm minus {rows.baseline.iloc[0]}. The row of {ALL} is the mean, "
+                f"{captions.scale_name(self.results)}. Verdicts are not corrected for the number "
+                "of tasks; p (Holm) is, within each arm.",
             )
         return tables.differences(
             rows, titles | {"seeds": "Runs", "baseline_seeds": "Baseline runs"}, notes

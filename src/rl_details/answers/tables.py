@@ -118,6 +118,9 @@ def differences(rows: pd.DataFrame, titles: dict[str, str], notes: Sequence[str]
     frame = rows[[name for name in titles if name in rows]].rename(columns=titles)
     shown = frame.assign(Difference=rows.apply(sentences.gap, axis=1)).drop(columns=["Low", "High"])
     shown = shown.map(lambda cell: number(cell) if isinstance(cell, float) else str(cell))
+    if "task" in rows:  # such a table is wide enough, and its note names the baseline
+        shown["Runs"] += " / " + shown.pop("Baseline runs")
+        del shown["Baseline"]
     return Table(frame, shown.rename(columns={"Difference": "Difference [95%]"}), " ".join(notes))
 
 
@@ -138,9 +141,11 @@ def tasks(results: Results) -> Table:
 
 def over_tasks(results: Results) -> Table:
     """A row for each arm, and a column for each aggregate."""
-    rows, widened = aggregates.for_paper(results)
+    rows = aggregates.for_paper(results)
     cells = [number(row.value) + sentences.interval(row.low, row.high) for row in rows.itertuples()]
     shown = rows.assign(cell=cells).pivot(index="arm", columns="statistic", values="cell")
     shown = shown.reindex(index=rows.arm.unique(), columns=rows.statistic.unique()).fillna("none")
     shown = shown.rename(columns=STATISTICS).rename_axis(index="Arm", columns=None).reset_index()
-    return Table(rows, shown, captions.of_aggregates(results, widened))
+    incomplete = [own.arm for own in aggregates.arm_scores(results) if not own.is_complete]
+    shown.loc[shown.Arm.isin(incomplete), "IQM"] += " (incomplete)"
+    return Table(rows, shown, captions.of_aggregates(results))

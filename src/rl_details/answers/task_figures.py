@@ -33,9 +33,9 @@ def everything(results: Results) -> dict[str, Sheet]:
 
 
 def estimates(results: Results) -> Sheet:
-    rows, widened = aggregates.for_paper(results)
+    rows = aggregates.for_paper(results)
     arms, names, colors = list(rows.arm.unique()), _names(results), figures.arm_colors(results)
-    statistics, note = rows.statistic.unique(), captions.of_aggregates(results, widened)
+    statistics, note = rows.statistic.unique(), captions.of_aggregates(results)
     figure, axes = plots.sheet(
         "Aggregate normalised scores",
         note,
@@ -57,7 +57,7 @@ def estimates(results: Results) -> Sheet:
             ax.plot(row.value, place, "|", color=colors[row.arm], markersize=9, markeredgewidth=1.5)
         ax.set_yticks(range(len(arms)), [textwrap.fill(names[arm], 18) for arm in arms])
         ax.set_ylim(len(arms) - 0.4, -0.6)
-        ax.set_title(STATISTICS[statistic] + (" (lower is better)" if "gap" in statistic else ""))
+        ax.set_title(STATISTICS[statistic])
         ax.xaxis.set_major_locator(MaxNLocator(4))
         ax.grid(axis="y", visible=False)
     figure.panel_height = min(1.9, 0.55 + 0.17 * len(arms))
@@ -137,8 +137,9 @@ def _page(results: Results, tasks: Sequence[str], number: str) -> Sheet:
     colors, has_curves = figures.arm_colors(results), bool(figures.curve_columns(results))
     marks = f"{plots.BANDS} Across: steps. Up: score." if has_curves else plots.DOTS
     notes = [captions.run_counts(results), marks, *captions.remarks(results)]
-    note = textwrap.fill(" ".join(notes), 105)
-    rows = math.ceil(len(tasks) / GRID[1])
+    note = textwrap.fill(" ".join(notes), 90)
+    columns = min(GRID[1], len(results.tasks))
+    rows = math.ceil(len(tasks) / columns)
     above = 0.55 + 0.15 * math.ceil(len(colors) / 4)  # in inches, as the layout is not computed
     below = 0.35 + 0.12 * len(note.splitlines())
     height = min(PAGE[1], above + below + 1.35 * rows)
@@ -152,7 +153,7 @@ def _page(results: Results, tasks: Sequence[str], number: str) -> Sheet:
     )
     grid = figure.add_gridspec(
         rows,
-        GRID[1],
+        columns,
         left=0.075,
         right=0.985,
         top=1 - above / height,
@@ -167,7 +168,7 @@ def _page(results: Results, tasks: Sequence[str], number: str) -> Sheet:
         if has_curves and figures.curve_columns(own):
             figures.curves_panel(ax, own, colors, seeds=False)
             ax.get_legend().remove()  # type: ignore[union-attr]
-            ax.xaxis.set_major_locator(MaxNLocator(2))
+            ax.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         else:
             figures.dots(ax, own, colors)
             ax.set_xticks([])
@@ -176,7 +177,7 @@ def _page(results: Results, tasks: Sequence[str], number: str) -> Sheet:
         for line in ax.lines:
             line.set(linewidth=1, markersize=2.5)
         ax.set(xlabel="", ylabel="")
-        ax.set_title(textwrap.fill(task, 20), fontsize=7, pad=3, y=1)
+        ax.set_title(textwrap.fill(task, 16), fontsize=7, pad=3, y=1)
         ax.tick_params(labelsize=7, length=2, pad=1.5)
         ax.yaxis.set_major_locator(MaxNLocator(3))
         ax.yaxis.set_major_formatter(

@@ -112,7 +112,9 @@ def table(results: Results) -> pd.DataFrame:
     """The rows of aggregates.csv. They have a ``note`` only if there is something to say."""
     parts = []
     for own in arm_scores(results):
-        estimates = bootstrap.aggregates(list(own.tasks.values()))
+        estimates = bootstrap.aggregates(tasks := list(own.tasks.values()))
+        if not bootstrap.is_stored_plain(own.sizes):
+            estimates = bootstrap.widened_aggregates(estimates, tasks)
         rows = own.rows(estimates, statistic=bootstrap.STATISTICS).assign(note=own.note)
         is_cost = results.manifest["arms"][own.arm]["higher_is_better"] is False
         if is_cost and results.question["normalized"]:  # so 1 is no optimum to fall short of
@@ -122,19 +124,15 @@ def table(results: Results) -> pd.DataFrame:
     return rows if (rows.note != "").any() else rows.drop(columns="note")
 
 
-def for_paper(results: Results) -> tuple[pd.DataFrame, list[str]]:
-    """`table`, with a wider interval for each mean that rests on a few tasks; and those arms."""
-    rows, widened = results.tables["aggregates"].copy(), []
+def for_paper(results: Results) -> pd.DataFrame:
+    """`table`, in which every interval that rests on few runs is widened."""
+    rows = results.tables["aggregates"].astype(dict.fromkeys(ESTIMATE, float))
     for own in arm_scores(results):
-        low, high, freedom = bootstrap.mean_interval(list(own.tasks.values()))
-        is_plain = own.is_complete and bootstrap.widening(own.sizes) == 1
-        if is_plain and freedom < bootstrap.FEW_FREEDOMS:
-            rows.loc[(rows.arm == own.arm) & (rows.statistic == "mean"), ["low", "high"]] = (
-                low,
-                high,
-            )
-            widened.append(own.arm)
-    return rows, widened
+        if own.is_complete and bootstrap.is_stored_plain(own.sizes):
+            stored = rows.loc[rows.arm == own.arm, ESTIMATE].to_numpy()
+            wide = bootstrap.widened_aggregates(stored, list(own.tasks.values()))
+            rows.loc[rows.arm == own.arm, ESTIMATE] = wide
+    return rows
 
 
 def profile(results: Results) -> pd.DataFrame:
@@ -147,7 +145,9 @@ def profile(results: Results) -> pd.DataFrame:
     for own in arms:
         above = (np.concatenate(list(own.tasks.values()))[:, None] > thresholds).astype(float)
         shares = bootstrap.estimate(lambda weights: weights @ above, own.sizes, BAND_RESAMPLES)  # noqa: B023
-        parts.append(own.rows(shares.clip(0, 1), threshold=thresholds))
+        parts.append(
+            own.rows(bootstrap.widened(shares, own.sizes).clip(0, 1), threshold=thresholds)
+        )
     return pd.concat(parts, ignore_index=True)
 
 
@@ -184,4 +184,5 @@ def _iqm_at_each_point(tasks: list[FloatArray]) -> FloatArray:
     def statistic(weights: FloatArray) -> FloatArray:
         return np.column_stack([bootstrap.iqm(scores, weights) for scores in points])
 
-    return bootstrap.estimate(statistic, np.array([len(own) for own in tasks]), BAND_RESAMPLES)
+    sizes = np.array([len(own) for own in tasks])
+    return bootstrap.widened(bootstrap.estimate(statistic, sizes, BAND_RESAMPLES), sizes)

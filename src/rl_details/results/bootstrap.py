@@ -14,7 +14,6 @@ from rl_details.core.checks import FloatArray, IntArray
 
 STATISTICS = ("iqm", "mean", "median", "optimality_gap")
 RESAMPLES = 10_000
-FEW_FREEDOMS = 30  # below this, a bootstrap's interval for a mean is too narrow
 Statistic = Callable[[FloatArray], FloatArray]  # from weights [resample, run] to [resample, value]
 
 
@@ -27,24 +26,18 @@ def aggregates(tasks: Sequence[FloatArray], resamples: int = RESAMPLES) -> Float
         gap = 1 - weights @ np.minimum(scores, 1)
         return np.column_stack([iqm(scores, weights), means.mean(1), np.median(means, 1), gap])
 
-    found = estimate(statistics, sizes, resamples)
-    if widening(sizes) > 1:
-        low, high = mean_interval(tasks)[:2]
-        found[1, 1:] = min(found[1, 1], low), max(found[1, 2], high)
-    found[-1] = found[-1].clip(min=0)
+    return estimate(statistics, sizes, resamples)
+
+
+def widened_aggregates(found: FloatArray, tasks: Sequence[FloatArray]) -> FloatArray:
+    """`widened`, and the mean's interval is at least Welch's, as a few tasks may dominate it."""
+    sizes = np.array([len(own) for own in tasks])
+    if widening(sizes) == 1:
+        return found
+    found, mean = widened(found, sizes), stats.contrast(tasks, [1 / len(tasks)] * len(tasks))
+    found[1, 1:] = min(found[1, 1], mean.low), max(found[1, 2], mean.high)
+    found[3:] = found[3:].clip(min=0)
     return found
-
-
-def mean_interval(tasks: Sequence[FloatArray]) -> tuple[float, float, float]:
-    """Welch and Satterthwaite's for the mean over tasks, and its degrees of freedom.
-
-    Those are few where a few tasks carry most of the spread.
-    """
-    gap = stats.contrast(tasks, [1 / len(tasks)] * len(tasks))
-    if np.isnan(gap.low):
-        return np.nan, np.nan, np.nan
-    variances = np.array([own.var(ddof=1) / len(own) for own in tasks])
-    return gap.low, gap.high, stats.freedom(variances, [len(own) - 1 for own in tasks])
 
 
 def iqm(scores: FloatArray, weights: FloatArray) -> FloatArray:
@@ -70,9 +63,21 @@ def estimate(statistic: Statistic, sizes: IntArray, resamples: int) -> FloatArra
         times = np.bincount(drawn.ravel(), minlength=count * runs).reshape(count, runs)
         found.append(statistic(times * share))
     low, high = np.percentile(np.concatenate(found), [2.5, 97.5], axis=0)
-    if (factor := widening(sizes)) > 1:
-        low, high = value - factor * np.abs(value - low), value + factor * np.abs(high - value)
     return np.column_stack([value, low, high])
+
+
+def widened(found: FloatArray, sizes: IntArray) -> FloatArray:
+    """Rows of ``[value, low, high]``, with wider intervals if the runs or tasks are few."""
+    if (factor := widening(sizes)) == 1:
+        return found
+    value, low, high = found.T
+    below, above = factor * np.abs(value - low), factor * np.abs(high - value)
+    return np.column_stack([value, value - below, value + above])
+
+
+def is_stored_plain(sizes: IntArray) -> bool:
+    """Whether aggregates.csv keeps the bootstrap's own interval, to match other papers'."""
+    return bool(sizes.min() >= 5 and len(sizes) >= 20)
 
 
 def widening(sizes: IntArray) -> float:
@@ -82,7 +87,7 @@ def widening(sizes: IntArray) -> float:
     Student's interval.
     """
     fewest = sizes.min()
-    if fewest == 1 or fewest >= 20 or (fewest >= 5 and len(sizes) >= 20):
+    if fewest == 1 or fewest >= 20 or (fewest >= 10 and len(sizes) >= 20):
         return 1.0
     freedom = (fewest - 1) * np.clip(len(sizes) / 3, 1, 4)  # a median rests on few of the tasks
     student = scipy.special.stdtrit(freedom, 0.975) / scipy.special.ndtri(0.975)

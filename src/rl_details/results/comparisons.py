@@ -119,7 +119,7 @@ def _opening(comparison: Comparison) -> Row:
 
 def _compare(settled: Settled, comparison: Comparison) -> Row:
     runs, problems, notes = settled
-    x, y = _scores(runs, comparison)
+    x, y = _scores(runs, replace(comparison, paired=False) if problems else comparison)
     margin = comparison.margin
     if comparison.margin_share is not None and len(y):
         margin = min(margin, comparison.margin_share * abs(y.mean()))
@@ -259,14 +259,23 @@ def _overall(settled: dict[str, Settled], rows: pd.DataFrame, comparison: Compar
 
 
 def _probability(rows: pd.DataFrame) -> Row:
-    """The tasks' mean probability of improvement. Their intervals' halves add as errors do."""
+    """The tasks' mean probability of improvement.
+
+    Its interval is the normal one, or that from adding the tasks' own as errors add, whichever
+    reaches further. The second keeps a width where one arm wins every time.
+    """
     rows = rows.dropna(subset="probability_of_improvement")
     if rows.empty:
         return {}
-    chances = rows.probability_of_improvement
-    below, above = (np.linalg.norm(rows[f"probability_{end}"] - chances) for end in ["low", "high"])
+    chances, m, n = (
+        rows[["probability_of_improvement", "seeds", "baseline_seeds"]].to_numpy(float).T
+    )
+    runs = (m + n) / 2
+    variances = stats.probability_variance(chances, m, n) * runs / np.maximum(runs - 1, 1)
+    own = [np.linalg.norm(rows[f"probability_{end}"] - chances) for end in ["low", "high"]]
+    below, above = np.maximum(own, 1.96 * np.sqrt(variances.sum())) / len(rows)
     return {
         "probability_of_improvement": chances.mean(),
-        "probability_low": chances.mean() - below / len(rows),
-        "probability_high": chances.mean() + above / len(rows),
+        "probability_low": np.maximum(0, chances.mean() - below),
+        "probability_high": np.minimum(1, chances.mean() + above),
     }

@@ -104,10 +104,10 @@ def _cause(lost: pd.DataFrame, short: np.ndarray, metric: str) -> str:
     causes = []
     for run, is_short in zip(lost.to_dict("records"), short, strict=True):
         if run.get("diverged") is True:
-            causes.append("diverged")
+            causes.append("ended without a value" if "note" in run else "diverged")
         elif is_short and run["steps"] > 0:
             causes.append("fell short")
-        elif metric == "score" and pd.notna(run.get("curve_mean")):  # one of our own learners
+        elif metric == "score" and "curve_mean" in run and not run.get("note"):  # our own learners
             causes.append("had no episode end in the last tenth")
         else:
             causes.append("failed")

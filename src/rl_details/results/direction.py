@@ -2,7 +2,10 @@
 
 import re
 
-GOOD = {"return", "returns", "ret", "reward", "rewards", "rew", "score", "scores", "success"}
+GOOD = {
+    *["return", "returns", "ret", "reward", "rewards", "rew"],
+    *["score", "scores", "success", "successes"],
+}
 BAD = {"loss", "losses"}
 # These may follow the word that says what is measured, as in `ep_rew_mean` and `success_rate`.
 AVERAGES = {"mean", "avg", "average", "median", "rate", "sum", "total", "min", "max", "final"}

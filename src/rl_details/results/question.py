@@ -86,7 +86,7 @@ def answered(
     tables = {"comparisons": compare_pairs(runs.summary, comparisons)}
     if runs.tasks:
         tables["tasks"] = aggregates.task_means(results)
-    if scale:
+    if scale and runs.summary[metric].count():
         tables["aggregates"] = aggregates.table(results)
     return replace(results, tables=runs.tables | {n: as_stored(n, t) for n, t in tables.items()})
 

@@ -35,8 +35,9 @@ def read(
         for batch in read_batches(source, layout, encoding):
             decimal = decimal or cells.decimal_mark(batch, ["low", "high"])
             low, high = (cells.numbers(batch, key, decimal) for key in ["low", "high"])
-            is_flat = ~np.isfinite(high - low) | (low == high)
-            cells.refuse(batch, "high", is_flat, "must be finite, and differ from low")
+            for key, values in [("low", low), ("high", high)]:
+                cells.refuse(batch, key, ~np.isfinite(values), "is not a finite number")
+            cells.refuse(batch, "high", low == high, "must differ from low")
             for i, label in enumerate(cells.labels(batch, "task").to_pylist()):
                 ends = [float(low[i]), float(high[i])]
                 if scale.setdefault(unicodedata.normalize("NFC", str(label)), ends) != ends:

@@ -34,7 +34,7 @@ class Curve:
     task: str = ""
     seed: int | str = ""
     numbered: bool = False  # no steps were recorded, so its points count from 1
-    environments: int = 1  # each may have been in the middle of an episode at the end
+    unseen_gaps: int = 1  # it may have gone on for this many of its gaps between points
     spans: FloatArray | None = None  # [point, 2]: the steps between which each episode was played
     files: list[Path] = field(default_factory=list)
     env_column: tuple[str, str] | None = None  # the title and cell of a column that may be its task
@@ -51,7 +51,7 @@ class Curve:
     @cached_property
     def resolution(self) -> float:
         """How far the run may have gone on past its last point."""
-        return float(np.diff(self.steps).max(initial=0)) * self.environments
+        return float(np.diff(self.steps).max(initial=0)) * self.unseen_gaps
 
 
 def numbered(run: str, source: str, values: FloatArray) -> Curve:
@@ -97,7 +97,7 @@ def _score(curve: Curve, end: float) -> None:
         starts, steps = (steps, steps) if curve.spans is None else curve.spans[:count].T
         curve.score, curve.scored_step = float(values[late].mean()), float(steps[late].mean())
         curve.lag = float((steps - starts)[late].mean() / 2)
-        first = min(0.8 * end, steps[steps < steps[-1]].max(initial=0))
+        first = min(0.8 * end, steps[steps < steps.max()].max(initial=0))
         near = (steps >= first) & np.isfinite(values)
         offsets = steps[near] - steps[near].mean()
         if offsets.any():

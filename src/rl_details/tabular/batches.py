@@ -131,7 +131,8 @@ def _csv(path: Path, layout: Layout, encoding: str) -> Iterator[Batch]:
         header.refuse_other_formats(path)
         raise
     needs_last = len(fields) - 1 in positions.values()
-    source = _whole_lines(path, separator, len(fields), needs_last) if layout.growing else path
+    is_log = layout.clock in positions
+    source = _whole_lines(path, separator, len(fields), needs_last) if is_log else path
     rest = _other_titles(fields, positions, layout)
     titles = {key: fields[i].strip() for key, i in positions.items()}
     skipped: list[int] = []

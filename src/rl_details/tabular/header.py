@@ -27,7 +27,7 @@ class Layout:
     needed: Collection[str]
     hint: str = ""  # what to do if one is lacking
     others: bool = False  # whether the remaining columns are wanted too
-    growing: bool = False  # whether a job may still be writing the last line
+    clock: str | None = None  # with this column it is a log, whose last line may be half written
 
 
 @lru_cache(maxsize=4096)

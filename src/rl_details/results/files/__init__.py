@@ -81,6 +81,9 @@ def compare_files(
         except UnclearError as error:
             raise ValueError(_with_example(error, arms, options, question)) from None
         results, inputs = _scored(runs, question), _inputs(arms, runs)
+    if earlier:
+        for name, about in results.manifest["arms"].items():
+            about["higher_is_better"] = stored.higher_is_better(earlier, options, name)
     results.manifest["question"] = asdict(options) | {"inputs": folders.digest(inputs)}
     pairs = stored.pairs(earlier) if earlier and paired is None else None
     return answered(results, question, pairs=pairs, reading=(task, decimal, encoding))

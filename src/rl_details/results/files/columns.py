@@ -1,5 +1,6 @@
 """From a table's batches to whole columns of numbers and labels."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -16,6 +17,8 @@ from rl_details.results.files.options import LABELS, Options
 from rl_details.results.scoring import grouped
 from rl_details.tabular import cells
 from rl_details.tabular.batches import Batch
+
+CONTROL = r"[\x00-\x1f\x7f]"
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,8 @@ def gather(batches: Iterable[Batch], options: Options) -> Columns:
 
     labels = {key: list(known) for key, known in codes.items()}
     for key, known in labels.items():
+        if odd := next((label for label in known if re.search(CONTROL, label)), None):
+            raise ValueError(f"column {batch.titles[key]} has {odd!r}, with a control character")
         for same in grouped(known, _folded):
             if len(same) > 1:
                 raise ValueError(

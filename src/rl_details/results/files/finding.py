@@ -20,7 +20,9 @@ KINDS = {
     "table": r"\.((csv|tsv)(\.gz)?|parquet|pq)$|^progress\.txt$",
     "array": r"\.npy$",
 }
-ONE_EACH = "Give a glob that matches each run once, or a pattern such as 'logs/{arm}/seed{seed}'."
+ONE_EACH = (
+    "Give a glob that matches each run once, or a pattern such as 'logs/{arm}/{task}/{seed}'."
+)
 
 
 def matches(pattern: str) -> list[Path]:

@@ -26,7 +26,7 @@ def monitor(paths: list[Path], options: Options) -> Curve:
             f"matches those to read, such as '*/{last}', or a pattern with {{seed}}"
         )
     wanted = {"score": options.score or ["r"], "length": ["l"], "time": ["t"]}
-    layout = Layout(wanted, list(wanted), ". Name yours with --score", growing=True)
+    layout = Layout(wanted, list(wanted), ". Name yours with --score", clock="time")
     parts, clocks, notes, env_ids = [], [], [], set()
     for path in paths:
         try:
@@ -57,20 +57,23 @@ def monitor(paths: list[Path], options: Options) -> Curve:
 
     order = np.concatenate(clocks).argsort(kind="stable")
     steps = np.concatenate(lengths)[order].cumsum()
-    spans = _spans(steps, np.concatenate(clocks)[order])
+    if len(parts) > 1 and options.restart != "continue":  # every environment took each step
+        own = [np.column_stack([each.cumsum() - each, each.cumsum()]) for each in lengths]
+        spans = len(parts) * np.concatenate(own)[order]
+    else:
+        spans = _spans(steps, np.concatenate(clocks)[order])
     values, blank = (
         np.concatenate([p.values[key] for p in parts])[order] for key in ("score", "blank")
     )
     title = parts[0].titles["score"]
     source = f"{title} in {'Monitor files' if len(paths) > 1 else 'a Monitor file'}"
     curve = Curve("", source, steps[~blank], values[~blank], notes, measure=title)
-    return replace(
-        curve, task=next(iter(env_ids), ""), environments=len(paths), spans=spans[~blank]
-    )
+    # Each environment may have been in the middle of an episode at the end.
+    return replace(curve, task=next(iter(env_ids), ""), unseen_gaps=len(paths), spans=spans[~blank])
 
 
 def _spans(steps: FloatArray, clock: FloatArray) -> FloatArray:
-    """The steps between which each episode was played.
+    """The steps between which each episode was played, where one file has them all.
 
     Episodes that end at the same moment ran side by side, so each spans the steps of them all.
     """

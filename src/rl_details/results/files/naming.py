@@ -1,7 +1,6 @@
 """Giving each run a task and a seed, and refusing runs that cannot be seeds of one experiment."""
 
 import re
-from collections.abc import Sequence
 from pathlib import Path
 
 from rl_details.results.files.options import Options
@@ -11,7 +10,9 @@ from rl_details.tabular.errors import UnclearError
 
 SEED = re.compile(r"(?:seed|run)[-_=]?(\d+)", re.IGNORECASE)
 CLEANRL = re.compile(r"([^/\\]+?)__([^/\\]+)__(\d+)__\d{9,}")  # task, experiment and seed
-SETTING = re.compile(r"(?!seed|run|trial|rep|id)\b([a-z]+)=([^,/\\_ ]+)")  # as Ray Tune writes it
+SETTING = re.compile(
+    r"(?!s=|seed|run|trial|rep|id)\b([a-z]+)=([^,/\\_ ]+)"
+)  # as Ray Tune writes it
 SAY = "Give a glob that matches each run once, or a pattern with {arm}, {task} and {seed}."
 
 
@@ -82,16 +83,16 @@ def _fill_tasks(own: list[Curve], runs: list[Curve]) -> None:
 
 def _fill_seeds(runs: list[Curve]) -> None:
     """A seed is the number after "seed", the only number that differs, or the run's name."""
-    names = _differing_parts([run.run for run in runs])
+    names = _differing_parts([run.run for run in runs]) if len(runs) > 1 else [runs[0].run]
     _refuse_other_than_seeds(runs, names)
-    said = ["".join(SEED.findall(name)[-1:]) for name in names]
-    if len(runs) == 1:
-        said = ["".join(SEED.findall(runs[0].run)[-1:])]
     numbers = [re.findall(r"\d+", name) for name in names]
     varying = [place for place in zip(*numbers, strict=False) if len(set(place)) > 1]
-    seeds: Sequence[str] = said if all(said) else varying[0] if len(varying) == 1 else names
-    if not all(said) and len({seed.lstrip("0") for seed in seeds}) < len(runs):
-        seeds = names
+    seeds = ["".join(re.findall(r"(?i)seed[-_=]?(\d+)", name)[-1:]) for name in names]
+    if not all(seeds):
+        after_run = ["".join(SEED.findall(name)[-1:]) for name in names]
+        for seeds in [after_run, list(varying[0]) if len(varying) == 1 else [""], names]:
+            if all(seeds) and len({seed.lstrip("0") for seed in seeds}) == len(runs):
+                break
     for run, seed in zip(runs, seeds, strict=True):
         run.seed = seed
 
@@ -106,11 +107,12 @@ def _differing_parts(paths: list[str]) -> list[str]:
 
 def _refuse_other_than_seeds(runs: list[Curve], names: list[str]) -> None:
     words = [name.replace("_", " ").lower() for name in names]
+    numbers = [tuple(re.findall(r"\d+", name)) for name in words]
+    are_counted = len(set(numbers)) > 1 or all(re.search(r" \d+(\.\w+)?$", name) for name in words)
     first_with: dict[tuple[str, ...], int] = {}
     for i, name in enumerate(words):
-        numbers = tuple(re.findall(r"\d+", name))
         other, sign = 0, ""
-        if numbers and (other := first_with.setdefault(numbers, i)) != i:
+        if are_counted and numbers[i] and (other := first_with.setdefault(numbers[i], i)) != i:
             sign = "have the same number, so they may be one run's logs, or runs of two experiments"
         elif SETTING.findall(name) != SETTING.findall(words[0]):
             other, sign = 0, "differ in a setting, and not only in their seeds"

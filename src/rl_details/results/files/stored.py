@@ -7,6 +7,7 @@ from typing import Any
 
 from rl_details.results.direction import direction
 from rl_details.results.files.options import Options
+from rl_details.results.names import known
 from rl_details.results.question import Question
 from rl_details.results.store import Results, own_manifest
 
@@ -47,26 +48,39 @@ def pairs(earlier: Results) -> list[set[str]]:
     return [{row.arm, row.baseline} for row in rows[rows.method == "paired"].itertuples()]
 
 
-def runs(earlier: Results, options: Options) -> Results | None:
-    """Its runs as they were scored, unless the options ask for another reading of the table."""
-    if replace(options, score=(), step=(), where=(), ignore=()) != Options() or any(
-        [options.step, options.where, options.ignore, len(options.score) > 1]
-    ):
-        return None
+def _metric(earlier: Results, options: Options) -> tuple[str, bool]:
+    """The column to compare, and whether the earlier answer was about it."""
     rows, is_own = earlier.comparisons, earlier.manifest["study"] == "own"
     judged = rows.metric.iloc[0] if is_own and len(rows) else "score"
     metric = options.score[0] if options.score else judged
-    if metric not in earlier.summary:
-        return None
+    return metric, metric == judged
 
-    higher = direction(metric)
-    winners = rows[(rows.metric == metric) & rows.verdict.isin(["better", "worse"])]
-    if len(winners):
-        higher = bool((winners.difference.iloc[-1] > 0) == (winners.verdict.iloc[-1] == "better"))
-    about = {
-        arm: {"higher_is_better": higher} | earlier.manifest["arms"][arm] for arm in earlier.arms
-    }
-    if metric != judged:
-        about = {arm: entry | {"higher_is_better": higher} for arm, entry in about.items()}
+
+def higher_is_better(earlier: Results, options: Options, arm: str) -> bool | None:
+    """As it was stored, as a stored verdict shows, or as the column's name says."""
+    metric, was_judged = _metric(earlier, options)
+    entry, rows = earlier.manifest["arms"].get(arm, {}), earlier.comparisons
+    if was_judged and "higher_is_better" in entry:
+        return entry["higher_is_better"]
+    for row in rows[(rows.metric == metric) & rows.verdict.isin(["better", "worse"])].itertuples():
+        return bool((row.difference > 0) == (row.verdict == "better"))
+    return direction(metric)
+
+
+def runs(earlier: Results, options: Options) -> Results | None:
+    """Its runs as they were scored, unless the options ask for another reading of the table."""
+    metric, _ = _metric(earlier, options)
+    asked = [options.step, options.arm, options.task, options.seed, options.wide]
+    if any(asked) or len(options.score) > 1 or metric not in earlier.summary:
+        return None
     summary = earlier.summary.assign(score=earlier.summary[metric])
-    return Results(own_manifest(about), {"summary": summary, "curves": earlier.curves})
+    curves = earlier.curves
+    for condition in options.conditions():
+        column = summary[known("column", condition.column, list(summary))]
+        summary = summary[column.astype(str).map(condition.holds)].reset_index(drop=True)
+    if options.where:
+        run = [name for name in ["arm", "task", "seed"] if name in summary]
+        curves = curves.merge(summary[run]) if len(curves) else curves
+    unlisted = {"config": {}, "numbered": False}  # an arm that the user has added to the file
+    about = {arm: dict(earlier.manifest["arms"].get(arm, unlisted)) for arm in summary.arm.unique()}
+    return Results(own_manifest(about), {"summary": summary, "curves": curves})

@@ -55,12 +55,14 @@ def read(source: Path | pd.DataFrame, options: Options, needed: Sequence[str] = 
     if "step" in table.titles:
         source_name += f" by {table.titles['step']}"
     is_one_row_a_run = not options.wide and bool(needed or len(table.labels.get("seed", ())) > 1)
+    blank = table.values["blank"]
+    is_sparse = blank.any() and any(_has_holes(blank[rows]) for rows in groups)
     curves = []
     for rows in groups:
         labels = {key: table.labels[key][table.values[key][rows[0]]] for key in keys}
         _refuse_totals(table, rows, labels)
         try:
-            curve = _curve(table, rows, options, is_one_row_a_run)
+            curve = _curve(table, rows, options, is_one_row_a_run, bool(is_sparse))
         except UnclearError as error:
             run = "".join(f"{key} {label}: " for key, label in labels.items())
             raise UnclearError(f"{run}{error}", **error.settings) from None
@@ -95,8 +97,8 @@ def _layout(options: Options, needed: Sequence[str]) -> Layout:
     }
     hint = ". Name yours with --arm, --task, --seed, --step and --score, or give --wide"
     wanted = list(dict.fromkeys([*required, *wheres]))
-    growing = not needed and not options.wide
-    return Layout(names | given | wheres, wanted, hint, others=True, growing=growing)
+    clock = None if needed or options.wide else "step"
+    return Layout(names | given | wheres, wanted, hint, others=True, clock=clock)
 
 
 def _chosen(batches: Iterator[Batch], options: Options) -> Iterator[Batch]:
@@ -129,7 +131,13 @@ def _refuse_totals(table: Columns, rows: IntArray, labels: dict[str, str]) -> No
             raise cells.error(numbers[rows[0]], table.titles[key], problem)
 
 
-def _curve(table: Columns, rows: IntArray, options: Options, is_one_row_a_run: bool) -> Curve:
+def _curve(
+    table: Columns,
+    rows: IntArray,
+    options: Options,
+    is_one_row_a_run: bool,
+    is_sparse: bool = False,
+) -> Curve:
     for title in table.others if len(rows) == 1 else []:
         is_state = plain(title) in ("state", "status")
         if is_state and (state := table.other(title, rows)[0].lower()) in UNFINISHED:
@@ -155,7 +163,7 @@ def _curve(table: Columns, rows: IntArray, options: Options, is_one_row_a_run: b
         curve = Curve("", "", steps[held], values[held], numbered=True)
     if not held.any():
         return replace(curve, notes=["its score is empty"])
-    return curve if held.all() else _with_empty_end(curve, steps, held)
+    return curve if held.all() else _with_empty_end(curve, steps[held].max(), steps, is_sparse)
 
 
 def _is_shuffled(steps: FloatArray) -> bool:
@@ -166,19 +174,26 @@ def _is_shuffled(steps: FloatArray) -> bool:
     return bool(backs >= max(3, len(steps) / 4) or strides.min() == strides.max() > 0)
 
 
-def _with_empty_end(curve: Curve, steps: FloatArray, held: BoolArray) -> Curve:
-    """pandas writes NaN as an empty cell. So scores that stop while the rows go on have failed."""
-    last = np.nanmax(steps)
-    if last <= steps[held].max():
+def _has_holes(blank: BoolArray) -> bool:
+    """Whether some row between the first score and the last has none."""
+    return bool((np.diff(np.flatnonzero(~blank)) > 1).any())
+
+
+def _with_empty_end(curve: Curve, last_scored: float, steps: FloatArray, is_sparse: bool) -> Curve:
+    """pandas writes NaN as an empty cell. So a run whose scores stop while its rows go on failed.
+
+    Where only some rows have a score, it takes a silence of twice the longest before.
+    """
+    empty = np.sort(steps[steps > last_scored]) - last_scored + curve.end
+    if not len(empty):
         return curve
-    dated = ~np.isnan(steps)
-    was_in_every_row = held[dated & (steps >= curve.steps[0]) & (steps <= curve.end)].all()
-    if (was_in_every_row and held.sum() > 1) or falls_short(curve.end, last, curve.resolution):
-        empty = np.sort(steps[steps > steps[held].max()]) - steps[held].max() + curve.end
-        return replace(
-            curve,
-            steps=np.r_[curve.steps, empty],
-            values=np.r_[curve.values, np.full(len(empty), np.nan)],
-            notes=[*curve.notes, f"its score is empty after step {curve.end:,.12g}"],
-        )
-    return curve
+    if is_sparse or len(curve.steps) == 1:
+        curve = replace(curve, unseen_gaps=2)
+        if not falls_short(curve.end, empty[-1], curve.resolution):
+            return curve
+    return replace(
+        curve,
+        steps=np.r_[curve.steps, empty],
+        values=np.r_[curve.values, np.full(len(empty), np.nan)],
+        notes=[*curve.notes, f"its score is empty after step {curve.end:,.12g}"],
+    )

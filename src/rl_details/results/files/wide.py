@@ -29,6 +29,8 @@ def as_long(batches: list[Batch], options: Options) -> tuple[Iterator[Batch], st
         others={t: pa.concat_arrays([b.others[t] for b in batches]) for t in first.others},
     )
     chosen, measure = _score_columns(table, options)
+    if not table.columns:
+        _refuse_closing_totals(table, list(chosen))
     return (_long(table, title, chosen) for title in chosen), measure
 
 
@@ -85,6 +87,20 @@ def _refuse_other_than_scores(table: Batch, title: str) -> None:
         raise UnclearError(f"column {title} does not look like an arm. {advised}", ignore=[title])
 
 
+def _refuse_closing_totals(table: Batch, titles: list[str]) -> None:
+    """With no column of labels, a row of means or sums shows only by its numbers."""
+    texts = pd.DataFrame({t: cells.texts(table.others[t]).str.replace(",", ".") for t in titles})
+    numbers = texts.apply(pd.to_numeric, errors="coerce")
+    above, last = numbers.iloc[:-1], numbers.iloc[-1]
+    if len(above) >= 3 and (above.std() > 0).all():
+        for name, totals in [("means", above.mean()), ("sums", above.sum())]:
+            if ((last - totals).abs() <= 0.002 * above.std()).all():
+                raise ValueError(
+                    f"row {table.rows[-1]} holds the {name} of the rows above it. Remove it or, if "
+                    "it is a run, add a column of seeds"
+                )
+
+
 def _long(table: Batch, title: str, chosen: dict[str, dict[str, str]]) -> Batch:
     labels, size = chosen[title], len(table.rows)
     columns = table.columns | {key: pa.repeat(label, size) for key, label in labels.items()}
@@ -94,7 +110,9 @@ def _long(table: Batch, title: str, chosen: dict[str, dict[str, str]]) -> Batch:
         raise UnclearError(f"the {both.pop()} is both in the pattern of --arm and in a column")
 
     blank = pd.Series(cells.blank(batch, "score"))
-    tasks = cells.texts(columns["task"]) if "task" in columns else np.zeros(size)
+    tasks = (
+        cells.texts(cells.labels(batch, "task")) if "task" in columns else pd.Series([""] * size)
+    )
     place = blank.groupby(tasks).cumcount()
     if "seed" not in columns and "step" in columns:  # the column is one run
         batch.columns["seed"] = pa.repeat(title, size)
@@ -105,7 +123,7 @@ def _long(table: Batch, title: str, chosen: dict[str, dict[str, str]]) -> Batch:
         return batch  # a seed that is listed, and has no score, has failed
 
     # Columns may differ in length, and W&B leaves empty the steps at which only other runs logged.
-    is_after_end = blank[::-1].groupby(tasks if len(np.unique(tasks)) > 1 else lambda _: 0).cummin()
+    is_after_end = blank[::-1].groupby(tasks).cummin()
     unused = blank if "step" in columns else is_after_end.sort_index().astype(bool)
     if "seed" in table.columns:
         place = blank.groupby([tasks, cells.texts(columns["seed"])]).cumcount()
