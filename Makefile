@@ -63,6 +63,7 @@ bench: env
 	$(BIN)/python benchmarks/workers.py
 	$(BIN)/python benchmarks/estimate.py
 	$(BIN)/python benchmarks/compare.py
+	$(BIN)/python benchmarks/aggregates.py
 
 queue: env
 	@$(BIN)/python -m tools.queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \

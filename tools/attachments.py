@@ -4,7 +4,7 @@ from pathlib import Path
 
 from rl_details import plots
 from rl_details.experiments.study import Study
-from rl_details.learners import ppo
+from rl_details.learners import ppo, recurrent_ppo
 from rl_details.runs.cache import Run
 from tools import rallies, walkers
 
@@ -21,8 +21,9 @@ SNAPSHOT_SEEDS = 3
 
 
 def attach(study: Study, arm: str, runs: list[Run], folder: Path) -> None:
-    if study.name == "recurrent_state" and arm in RALLIES:
-        rallies.record(study.arms[arm].config, runs, folder / "rallies" / f"{arm}.csv")
+    config = study.arms[arm].config
+    if arm in RALLIES and isinstance(config, recurrent_ppo.Config):
+        rallies.record(config, runs, folder / "rallies" / f"{arm}.csv")
     if study.name == "reward_scaling" and arm in WALKERS:
         walkers.record(runs, folder / "walks" / f"{arm}.csv")
     if study.name == "reward_scaling" and arm == "per_step":  # Decision Transformer's data

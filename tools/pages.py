@@ -90,7 +90,8 @@ def costs() -> str:
     rows = []
     for name, study in STUDIES.items():
         planned = {key: arm.seeds for key, arm in study.arms.items() if not arm.published_in}
-        runs, seconds, processors = 0, 0.0, {}
+        runs, seconds = 0, 0.0
+        processors: dict[str, None] = {}
         if name in published_studies():
             results = published(name)
             for arm in (arm for arm in results.arms if arm in planned):
