@@ -83,7 +83,7 @@ def test_timeouts_come_at_the_declared_limit_and_no_episode_outlasts_it():
     assert declared == timeouts == {max(others)} == {LIMIT}
 
 
-@pytest.mark.parametrize("fault", ["", "bootstrap_from_reset", "timeout_as_terminal"])
+@pytest.mark.parametrize("fault", ["", "bootstrap_from_reset", "timeout_ignored"])
 def test_code_that_counts_steps_is_judged_on_what_it_does(fault):
     report = audit.probe(partial(train, fault=fault, limit=lambda env: env._max_episode_steps))
     assert (report.faults, report.undecided) == (fault.split(), False)
@@ -99,6 +99,7 @@ def test_a_script_with_a_limit_of_its_own_is_told_when_the_fault_bites():
 def test_stepping_on_past_a_timeout_is_a_named_fault(steps):
     report = audit.probe(partial(train, fault="timeout_ignored", steps=steps))
     assert report.faults == ["timeout_ignored"]
+    assert (report.passed, report.accept("timeout_ignored").passed) == (False, True)
 
 
 def test_a_warm_up_that_steps_past_timeouts_is_no_fault_of_the_training():

@@ -50,13 +50,13 @@ class ProbeReport(Report):
 
     @property
     def passed(self) -> bool:
-        return not self.findings and not self.undecided
+        return super().passed and not self.undecided
 
     @property
     def headline(self) -> str:
         subject = f"probe of {self.function}"
         if self.findings:
-            return f"FAILED {subject}: {', '.join(self.faults)}"
+            return super().headline.replace("probe audit of", "probe of", 1)
         if self.undecided:
             return f"UNDECIDED {subject}: too little was learned in {self.n_inputs} steps to tell"
         return f"PASSED {subject}: every question answered rightly within {self.n_inputs} steps"
@@ -69,8 +69,8 @@ class ProbeReport(Report):
     def _evidence(self) -> list[str]:
         remarks = dict.fromkeys(CONTROLS, "  (a control)")
         remarks |= dict.fromkeys(ACROSS_ENDINGS, "  (should be a guess, near 50%)")
-        remarks["slow_critic"] = "  (need not be answered)"
-        remarks["decoy"] = "  (need not be answered; it shows that a critic has learned)"
+        remarks["slow_critic"] = "  (optional)"
+        remarks["decoy"] = "  (optional; shows a critic at work)"
         rows = [
             f"  {name:24}{share:4.0%}{remarks.get(name, '')}"
             for name, share in self.answers.items()

@@ -31,7 +31,7 @@ def crowded(low: tuple, high: tuple, whole: bool, count: int, answers: tuple, se
     beyond those offer no choice.
     """
     rng = random.Random(seed)  # its `random` gives the same numbers in every Python
-    free = max(1, sum(a < b for a, b in zip(low, high)))  # noqa: B905
+    free = max(1, int(np.less(low, high).sum()))
     levels = next(n for n in range(LEVELS, LEVELS + count) if n**free >= count)
     width = levels - 1 if whole else 4
     bottom = np.maximum(low, np.minimum(-(width // 2), np.subtract(high, width)))

@@ -36,6 +36,7 @@ class Questioner:
         self.rng = np.random.default_rng()
         self.state = self.next_start = ""
         self.stepped = self.terminated = self.timed_out = False
+        self.length = 0
         self.deck: list[str] = []
 
     def begin(self, seed: int | None) -> Any:
@@ -46,10 +47,12 @@ class Questioner:
         # Kept until the next step, so that a second reset in a row skips nothing.
         self.state = self.next_start = self.next_start or self._draw()
         self.terminated = self.timed_out = False
+        self.length = 0
         return self._observe()
 
     def answer(self, action: Any) -> tuple[Any, float, bool, bool]:
-        if self.terminated:
+        # On the limit's own step, code that counts steps takes a termination for a timeout.
+        if self.terminated and self.length != SETTINGS["limit"]:
             raise RuntimeError(
                 "the probe's environment was stepped after an ending, with no reset. Its episodes "
                 "can terminate, even if those of the script's own task never do"
@@ -57,9 +60,11 @@ class Questioner:
         if not self.state:
             raise RuntimeError("the probe's environment was stepped before its first reset")
         choice, state = choice_of(self.action_space, action), STATES[self.state]
-        code = SETTINGS["past_timeout"] if self.timed_out else state["codes"][choice]
+        code = (
+            SETTINGS["past_timeout"] if self.length >= SETTINGS["limit"] else state["codes"][choice]
+        )
         reward, self.state, ending, self.next_start = state["outcomes"][choice]
-        self.stepped = True
+        self.stepped, self.length = True, self.length + 1
         self.terminated = ending in ("terminated", "both")
         self.timed_out = self.timed_out or ending in ("truncated", "both")
         ANSWERS.write(bytes([code]))
