@@ -4,7 +4,7 @@ Stable-Baselines3's agents are probed as functions, and `probe_script.py` as a c
 
 Usage: ``python benchmarks/probe.py --old-gym PYTHON [--first-seed N] [--only GROUP] [--out FILE]``.
 It needs sb3-contrib, and an interpreter with gym 0.22 to 0.25. The probe's thresholds were chosen
-on seeds below 100.
+on seeds below 100, and its rule for crowded observations on seeds below 20,000.
 """
 
 import argparse
@@ -104,7 +104,8 @@ def main() -> None:
     for i, trial in enumerate(trials()):
         if arguments.only in (None, trial["group"]):
             # A run's environments take the seeds that follow its own.
-            rows.append(run(trial | {"seed": arguments.first_seed + 100 * i}, arguments.old_gym))
+            seed = arguments.first_seed + 100 * i + (0 if trial["group"] in FAULTS else 20_000)
+            rows.append(run(trial | {"seed": seed}, arguments.old_gym))
             print(*rows[-1].values(), flush=True)
     table = pd.DataFrame(rows)
     if arguments.out:

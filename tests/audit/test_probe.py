@@ -169,12 +169,14 @@ def test_a_critic_that_lags_is_not_called_faulty(wrong, faults):
         ([["next_reward"], ["reward_now"], ["next_reward"]], [], False),
         ([["next_reward"], []], [], False),
         ([["after_timeout", "next_start"]] * 2, ["bootstrap_from_reset"], False),
-        ([["after_timeout", "next_start", "decoy"]] * 2, [], False),
+        ([["after_timeout", "next_start"], ["after_timeout", "next_start", "decoy"]], [], False),
+        ([["next_start", "decoy"]] * 2, [], False),
     ],
 )
 def test_crowded_runs_must_agree_on_their_wrong_answers(runs, faults, passed):
     judges = [Judge(memory=False) for _ in runs]
     for judge, wrong in zip(judges, runs, strict=True):
+        judge.crowded = True
         judge.add(answers(wrong, 200))
     verdict = agreed([judge.finish() for judge in judges])
     assert (verdict.faults, verdict.passed) == (faults, passed)

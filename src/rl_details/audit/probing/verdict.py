@@ -128,13 +128,8 @@ def agreed(runs: list[Verdict]) -> Verdict:
     backing = Counter(fault for run in runs for fault in run.backed)
 
     def is_confirmed(fault: str) -> bool:
-        pattern, tallies = PATTERNS[fault], [run.recent for run in runs]
-        if any(tally.is_right(name) for tally in tallies for name in pattern.wrong):
-            return False
-        # A slow critic fails after_timeout in every run, and its neighbours can follow it.
-        if "after_timeout" in pattern.wrong and not any(t.is_right("decoy") for t in tallies):
-            return False
-        return backing[fault] > 1
+        against = (run.recent.is_right(name) for run in runs for name in PATTERNS[fault].wrong)
+        return backing[fault] > 1 and not any(against)
 
     for run in runs:
         if faults := [f for f in run.faults if f not in PATTERNS or is_confirmed(f)]:
@@ -192,7 +187,9 @@ class Judge:
 
         def is_backed(pattern: Pattern) -> bool:
             span = between(1 - patience * pattern.span, 1)
-            if pattern.needs_critic and not (span.is_right("decoy") and recent.is_right("decoy")):
+            # On crowded observations, a critic's first guesses differ enough to sway next_start.
+            needs_critic = pattern.needs_critic or (self.crowded and "next_start" in pattern.wrong)
+            if needs_critic and not (span.is_right("decoy") and recent.is_right("decoy")):
                 return False
             return all(half.is_wrong(*pattern.wrong) for half in halves(pattern.span))
 
