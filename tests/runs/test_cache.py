@@ -149,3 +149,15 @@ def test_the_time_left_is_measured_and_not_taken_from_the_configs_guess(monkeypa
     monkeypatch.setattr(worker, "Report", lambda steps, _, *a, **k: report(steps, 1.0, *a, **k))
     results([0])
     assert "about 06:24 left" in capsys.readouterr().err  # 384 steps, at a second each
+
+
+def test_a_run_that_cannot_be_read_back_is_not_trained_for_ever(monkeypatch):
+    monkeypatch.setattr(cache, "read", Mock(side_effect=cache.DamagedError("always")))
+    with pytest.raises(OSError, match="cannot be read back"):
+        results([0])
+
+
+def test_python_objects_are_refused_and_never_pickled(tmp_path):
+    with pytest.raises(ValueError, match="odd holds Python objects"):
+        cache.write(tmp_path / "run.npz", {}, {"odd": np.array([{}])})
+    assert not list(tmp_path.iterdir())

@@ -161,7 +161,7 @@ class Policy:
     def save(self, path: str | Path) -> None:
         """Write a NumPy ``.npz`` file."""
         with Path(path).open("wb") as file:
-            np.savez(file, allow_pickle=False, **self.arrays())
+            np.savez(file, **self.arrays())  # type: ignore[arg-type]
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

@@ -35,11 +35,14 @@ class Run:
 
 def write(path: Path, about: dict[str, Any], arrays: State) -> None:
     """Write the whole file or none of it."""
+    for name, array in arrays.items():
+        if np.asarray(array).dtype.hasobject:  # NumPy would pickle it, and `read` unpickles nothing
+            raise ValueError(f"The array {name} holds Python objects, which cannot be cached")
     partial = path.with_name(f"{uuid.uuid4().hex}.partial")
     header = np.array(json.dumps({"format_version": FORMAT_VERSION, "holds": [*arrays]} | about))
     try:
         with partial.open("wb") as file:
-            np.savez(file, allow_pickle=False, header=header, **arrays)
+            np.savez(file, header=header, **arrays)  # type: ignore[arg-type]
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)

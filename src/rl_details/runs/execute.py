@@ -84,6 +84,8 @@ def find_or_train(
                     _claim(entry, held)
             if ours := {e: seeds for e, seeds in still_missing().items() if e in missing}:
                 _train(ours, workers, scheduler)
+                for entry in ours.keys() & still_missing().keys():
+                    raise OSError(f"The runs just written to {entry.folder} cannot be read back")
     return [[found[entry, seed] for seed in seeds] for entry, seeds in asked]
 
 
