@@ -69,7 +69,7 @@ def test_make_passes_quotes_dollars_and_semicolons_as_text(tmp_path):
 
 def test_estimate_prints_one_json_object(tmp_path):
     log = tmp_path / "log.csv"
-    log.write_text("episode,reward,behavior_prob,target_prob\nb,0,.5,.9\na,0,.5,.1\nb,1,1,1\n")
+    log.write_text("episode,reward,behavior_prob,target_prob\nb,0,.5,.9\nb,1,1,1\na,0,.5,.1\n")
     found = json.loads(invoke("estimate", log, "--gamma", 1, "--json").stdout)
     assert [found["v_target"], found["v_behavior"]] == pytest.approx([0.9, 0.5])
 
@@ -114,7 +114,7 @@ def test_a_command_that_needs_the_extra_says_so():
 
 def test_an_out_that_cannot_be_written_stops_before_any_training(tmp_path, empty_cache):
     (tmp_path / "file").touch()
-    with pytest.raises((ValueError, OSError), match=r"file is a file|Could not write"):
+    with pytest.raises(ValueError, match="file is a file, not a folder"):
         invoke("reproduce", "--out", tmp_path / "file" / "results")
     assert not empty_cache.exists()
 

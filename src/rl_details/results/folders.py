@@ -29,8 +29,9 @@ def check(
 
     ``names`` are files that are about to be written, which must not be the user's.
     """
-    if folder.exists() and not folder.is_dir():
-        raise ValueError(f"{folder} is a file, not a folder")
+    for path in [folder, *folder.parents]:
+        if path.is_file():
+            raise ValueError(f"{path} is a file, not a folder")
     if force:
         return
     asked, files = _record(folder, record)
