@@ -108,7 +108,7 @@ def origin(results: Results) -> str:
     if diverged := int(summary.diverged.sum()):
         sentences.append(f"In all, {diverged} of {len(summary)} runs diverged.")
     if unscored := int((summary.score.isna() & ~summary.diverged).sum()):
-        sentences.append(f"In {unscored}, no episode ended in the last tenth, so they have no score.")
+        sentences.append(f"{unscored} runs have no score: no episode ended in their last tenth.")
     if summary.score.isna().any() and "failed" not in changes:
         sentences.append("For a verdict all the same, set `failed` to `drop` or to their score.")
     return " ".join(sentences)
