@@ -60,7 +60,8 @@ def read(paths: list[Path], options: Options) -> Curve:
                 file_starts.append(len(steps))
             if own_steps and not is_sound:
                 notes.append(f"{path.name} is cut short or damaged at step {own_steps[-1]:,}")
-            steps, values = np.r_[steps, own_steps], np.r_[values, own_values]
+            steps = np.append(steps, np.fromiter(own_steps, float))
+            values = np.append(values, np.fromiter(own_values, float))
         if len(steps):
             curve = Curve("", f"tag {tag}", steps, values, notes, measure=tag)
             return restarts.in_order(curve, options.restart, file_starts)
