@@ -7,8 +7,9 @@ import pandas as pd
 from rl_details import stats
 from rl_details.answers import captions, sentences, tables
 from rl_details.answers.text import literal, number
-from rl_details.results import Results, aggregates, tasks
-from rl_details.results.completeness import LENGTHS_DIFFER, settle
+from rl_details.results import Results, tasks
+from rl_details.results.completeness import LENGTHS_DIFFER
+from rl_details.results.planning import seeds_needed
 
 MOST_RUNS, MOST_ROWS, MOST_FAILED = 24, 10, 5  # beyond these, counts take the place of a list
 
@@ -142,23 +143,3 @@ def _runs_that_would_settle(results: Results, row: pd.Series) -> str:
         f"About {seeds_needed(results, row, gap, 0.8):,} fresh runs an arm would detect a true "
         f"difference of {number(gap)} four times in five."
     )
-
-
-def seeds_needed(results: Results, row: pd.Series, gap: float, power: float) -> int:
-    """For a main row of the comparisons. Over tasks, a seed's runs are averaged."""
-    runs = results.summary[results.summary.arm.isin([row.arm, row.baseline])]
-    runs = settle(runs, row.metric, results.question.get("failed"), any_length=True).runs
-    paired, scale, found = row.method == "paired", aggregates.scale_of(results), []
-    for task, own in runs.groupby("task") if results.tasks else [("", runs)]:
-        both = own.pivot(index="seed", columns="arm", values=row.metric)
-        both = both.reindex(columns=[row.arm, row.baseline])
-        both = both.dropna() if paired else both
-        if both.count().all():
-            scores: tasks.Groups = [s.dropna().reset_index(drop=True) for _, s in both.items()]
-            if scale:
-                scores = [tasks.normalized(s, task, scale) for s in scores]
-            elif row.get("task") == tasks.ALL:
-                scores = tasks.on_common_scale(scores)
-            found.append(scores)
-    x, y = (pd.concat([own[i] for own in found], axis=1).dropna().mean(axis=1) for i in (0, 1))
-    return stats.seeds_needed(x.to_numpy(), y.to_numpy(), gap, power=power, paired=paired)

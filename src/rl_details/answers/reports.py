@@ -14,7 +14,7 @@ import pandas as pd
 
 from rl_details.answers import captions, printing, sentences, tables
 from rl_details.answers.text import literal, paragraphs
-from rl_details.results import Results, folders
+from rl_details.results import Results, folders, planning
 from rl_details.results.tasks import ALL
 
 if TYPE_CHECKING:
@@ -151,7 +151,7 @@ class Answer(Report):
         rows = self.comparisons if arm is None else self.comparisons[self.comparisons.arm == arm]
         if rows.empty:
             raise ValueError(f"{arm!r} is not among the arms that are compared with the baseline")
-        return printing.seeds_needed(self.results, rows.iloc[0], gap, power)
+        return planning.seeds_needed(self.results, rows.iloc[0], gap, power)
 
     def to_json(self) -> str:
         """The rows of comparisons.csv, as a list."""

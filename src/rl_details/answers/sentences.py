@@ -7,7 +7,6 @@ import pandas as pd
 
 from rl_details import stats
 from rl_details.answers.text import Text, code, number
-from rl_details.results.comparisons import INTERIM
 
 WINNERS = ("better", "worse", "higher", "lower")
 METRICS = {
@@ -15,6 +14,7 @@ METRICS = {
     "final_loss": "final loss",
     "episode_length": "episode length",
     "reward_per_step": "reward per step",
+    "early_return": "return by 300k steps",
     "last_third": "return in the last third",
     "low_miss": "miss of the lower targets",
     "timeout_surprise": "size of the advantage at a timeout",
@@ -33,18 +33,6 @@ def gap(row: pd.Series) -> str:
 
 def interval(low: float, high: float) -> str:
     return f" [{number(low)}, {number(high)}]" if np.isfinite(low) else ""
-
-
-def seed_counts(row: pd.Series, unit: str = "") -> str:
-    """The arm's seeds, and the baseline's if it has another number."""
-    other = f"against {row.baseline_seeds}" if row.seeds != row.baseline_seeds else ""
-    interim = "so far" if INTERIM in row.note else ""
-    return " ".join(filter(None, [str(row.seeds), other, unit, interim]))
-
-
-def _note(row: pd.Series) -> str:
-    """Without what `seed_counts` has said."""
-    return str(row.note).removesuffix(INTERIM).removesuffix("; ")
 
 
 def verdict(row: pd.Series) -> str:
@@ -67,7 +55,8 @@ def sentence(row: pd.Series, markdown: bool = True) -> Text:
     arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
     opening = f"{arm} against {baseline}, {metric_name(row.metric)}{_from_seed(row)}:"
     unit = "seed" if row.seeds == row.baseline_seeds == 1 else "seeds"
-    seeds = seed_counts(row, f"paired {unit}" if row.method == "paired" else unit)
+    counts = " against ".join(dict.fromkeys([str(row.seeds), str(row.baseline_seeds)]))
+    seeds = f"{counts} paired {unit}" if row.method == "paired" else f"{counts} {unit}"
     means = f"{number(row.arm_mean)} against {number(row.baseline_mean)}"
     has_means = pd.notna(row.arm_mean) or pd.notna(row.baseline_mean)
     if row.verdict == "incomplete":
@@ -93,5 +82,5 @@ def sentence(row: pd.Series, markdown: bool = True) -> Text:
         judged = f"{still_open} once corrected for the study's other main comparisons."
     else:
         judged = f"{still_open}: it rules out only differences outside the interval."
-    note = f" Note: {_note(row)}." if _note(row) else ""
+    note = f" Note: {row.note}." if row.note else ""
     return Text(f"{opening} ({about}). {judged}{note}")

@@ -179,6 +179,6 @@ def _read(source: Path | StringIO) -> pd.DataFrame:
 
 def as_stored(name: str, table: pd.DataFrame) -> pd.DataFrame:
     """The table as it reads back. Five digits suit the long tables, at a third of the size."""
-    nine = name in ("comparisons", "effects", "task_effects", "interactions", "tasks")
+    nine = name.endswith(("comparisons", "effects", "interactions", "tasks"))
     digits = None if name in ("summary", "aggregates") else "%.9g" if nine else "%.5g"
     return _read(StringIO(without_formulas(table).to_csv(index=False, float_format=digits)))
