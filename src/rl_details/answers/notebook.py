@@ -55,7 +55,7 @@ def readable(rows: pd.DataFrame, names: Mapping[str, str]) -> pd.DataFrame:
             "Comparison": f"{arm} − {baseline}",
             "Metric": f"{metric}, on fresh seeds" if row.first_seed else metric,
             "Difference [95%]": sentences.gap(row),
-            "Seeds": " and ".join(dict.fromkeys([str(row.seeds), str(row.baseline_seeds)])),
+            "Seeds": sentences.seed_counts(row, " and "),
             "Kind": row.kind,
             "Verdict": f"{verdict} ({row.note})" if row.note else verdict,
         }

@@ -35,6 +35,11 @@ def interval(low: float, high: float) -> str:
     return f" [{number(low)}, {number(high)}]" if np.isfinite(low) else ""
 
 
+def seed_counts(row: pd.Series, between: str) -> str:
+    """The arm's seeds, and the baseline's if it has another number."""
+    return between.join(dict.fromkeys([str(row.seeds), str(row.baseline_seeds)]))
+
+
 def verdict(row: pd.Series) -> str:
     """With Holm's p-value beside a main result that does not survive that correction."""
     if row.verdict in (*WINNERS, "interact") and row.p_corrected >= stats.ALPHA:
@@ -55,7 +60,7 @@ def sentence(row: pd.Series, markdown: bool = True) -> Text:
     arm, baseline = (code(name) if markdown else name for name in (row.arm, row.baseline))
     opening = f"{arm} against {baseline}, {metric_name(row.metric)}{_from_seed(row)}:"
     unit = "seed" if row.seeds == row.baseline_seeds == 1 else "seeds"
-    counts = " against ".join(dict.fromkeys([str(row.seeds), str(row.baseline_seeds)]))
+    counts = seed_counts(row, " against ")
     seeds = f"{counts} paired {unit}" if row.method == "paired" else f"{counts} {unit}"
     means = f"{number(row.arm_mean)} against {number(row.baseline_mean)}"
     has_means = pd.notna(row.arm_mean) or pd.notna(row.baseline_mean)
