@@ -97,6 +97,16 @@ def test_other_tasks_gives_each_tasks_effects_and_pools_them_by_their_deviation(
     assert tables["effects"].difference.tolist() == pytest.approx([0, 2, 0], abs=1e-9)
 
 
+def test_a_task_with_small_scores_is_not_judged_by_another_tasks_margin():
+    study, scores = STUDIES["other_tasks"], {}
+    for name, arm in study.arms.items():
+        small = np.array([-9.1, -9, -8.9]) + 4 * arm.config.bootstrap_timeouts
+        scores[name] = small if name.startswith("reacher") else [1900, 2000, 2100]
+    rows = made_up(study, scores).tables["task_effects"].query("factor == 'bootstrap_timeouts'")
+    assert rows.margin.tolist() == pytest.approx([200, 200, 0.7])
+    assert rows.verdict.tolist() == ["equivalent", "equivalent", "better"]
+
+
 def test_a_margin_alone_judges_the_published_runs_anew():
     results = run("timeouts", "published", margin=5000)
     assert results.manifest["profile"] == "published"

@@ -50,21 +50,31 @@ def analysed(
 def _effects(
     study: Study, results: Results, factorial: Factorial, margin: float | None, failed: Failed
 ) -> dict[str, pd.DataFrame]:
-    """A factorial's tables, if any of its arms ran. On one task, a tenth is the margin."""
+    """A factorial's tables, if any of its arms ran. A task's margin is a tenth of its own mean."""
     runs = results.summary[results.summary.arm.isin(factorial.cells)]
     if runs.empty:
         return {}
+
+    def tables_of(own: pd.DataFrame, planned: Iterable[str]) -> dict[str, pd.DataFrame]:
+        tenth = MARGIN_SHARE * abs(np.nan_to_num(own.score.mean()))
+        return effect_tables(
+            own.assign(arm=own.arm.map(factorial.cells)),
+            factorial.factors,
+            margin=tenth if margin is None else margin,
+            note=_interim_note(study, results, planned),
+            failed=failed,
+            task_unit="deviation",
+        )
+
     tasks = runs.arm.map(lambda arm: results.config(arm)["env_id"])
-    if tasks.nunique() > 1:
-        runs = runs.assign(task=tasks)
-    tables = effect_tables(
-        runs.assign(arm=runs.arm.map(factorial.cells)),
-        factorial.factors,
-        margin=MARGIN_SHARE * abs(np.nan_to_num(runs.score.mean())) if margin is None else margin,
-        note=_interim_note(study, results, factorial.cells),
-        failed=failed,
-        task_unit="deviation",
-    )
+    if tasks.nunique() == 1:
+        tables = tables_of(runs, factorial.cells)
+    else:
+        tables = tables_of(runs.assign(task=tasks), factorial.cells)
+        tables["task_effects"] = pd.concat(
+            tables_of(own, own.arm.unique())["effects"].assign(task=task)
+            for task, own in runs.groupby(tasks, sort=False)
+        )
     return {factorial.prefix + name: table for name, table in tables.items()}
 
 
