@@ -48,6 +48,14 @@ def test_a_data_frame_is_a_table_whose_text_stays_text_and_other_html_stays_out(
     assert "<script" not in html
 
 
+def test_findings_with_a_named_or_nested_index_never_get_another_columns_label(tmp_path):
+    frame = pd.DataFrame({"a": "x", "b": ["y", "z"], "Gain [95%]": [1, 2], "Seeds": [3, 4]})
+    for shown in [frame.set_index("b"), frame.set_index(["a", "b"]).rename_axis([None, None])]:
+        output = new_output("display_data", {"text/html": shown._repr_html_()})
+        html = page(tmp_path, new_code_cell("frame", outputs=[output]))
+        assert "<td>4</td>" in html
+
+
 def test_papermills_parameters_stay_out_and_code_without_output_is_open(tmp_path):
     injected = new_code_cell("out = '/home/someone'", metadata={"tags": ["injected-parameters"]})
     printing = new_code_cell("second", outputs=[new_output("stream", text="<b>2</b>")])

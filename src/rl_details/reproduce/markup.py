@@ -64,7 +64,8 @@ def data_frame(html: str) -> str | None:
         return None
     head, _, body = table[1].partition("</thead>")
     names = re.findall("<th>(.*?)</th>", head)
-    if not any(name.endswith(INTERVAL) for name in names):
+    is_flat = head.count("<tr") == 1 and names.count("") == 1  # one name to a row and to a column
+    if not (is_flat and any(name.endswith(INTERVAL) for name in names)):
         return f"<div class=scroll><table>{table[1]}</table></div>"
     columns = itertools.cycle(name.replace('"', "&quot;") for name in names[1:])
     body = re.sub("<td>", lambda _: f'<td data-column="{next(columns)}">', body)
