@@ -1,13 +1,19 @@
-"""Real training processes, which report and checkpoint after every update."""
+"""Where users train: in real processes, or in a notebook's kernel. Both can be stopped."""
 
 import os
 import sys
 import time
+import types
 from contextlib import suppress
 
+import gymnasium as gym
 import psutil
 import pytest
 
+from rl_details.learners import ppo
+from rl_details.runs import execute
+
+# It reports and checkpoints after every update.
 SCRIPT = """
 import signal
 import sys
@@ -69,3 +75,56 @@ def command(tmp_path):
 @pytest.fixture(scope="session")
 def uninterrupted(tmp_path_factory):
     return Command(tmp_path_factory.mktemp("uninterrupted")).tables()
+
+
+START = """
+import functools, gymnasium as gym, numpy as np
+from gymnasium.wrappers import TransformReward
+from rl_details.envs.tasks import ConstantReward
+register = functools.partial(gym.register, "Mine-v0", max_episode_steps=4)
+"""
+
+
+@pytest.fixture
+def kernel(monkeypatch, tmp_path):
+    """Runs a cell in a fresh ``__main__``, as after a restart, in a folder of its own modules."""
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    cells = []
+
+    def run(cell):
+        cells.append(cell)
+        module = types.ModuleType("__main__")
+        monkeypatch.setitem(sys.modules, "__main__", module)
+        source = "\n" * len(cells) + START + cell
+        exec(compile(source, f"<cell {len(cells)}>", "exec"), vars(module))
+        return module
+
+    yield run
+    gym.registry.pop("Mine-v0", None)
+    for path in tmp_path.glob("*.py"):
+        sys.modules.pop(path.stem, None)
+
+
+@pytest.fixture
+def stopped_once(monkeypatch):
+    """Trains a seed, presses Stop at a step, and runs the cell again."""
+    monkeypatch.setattr(execute, "REPORT_SECONDS", 0)
+
+    def run(config, at):
+        began_at, advance = [], ppo.Training.advance  # the step that each update saw
+
+        def counted(training):
+            began_at.append(training.steps)
+            if began_at.count(at) == 1 and training.steps == at:
+                raise KeyboardInterrupt
+            advance(training)
+
+        monkeypatch.setattr(ppo.Training, "advance", counted)
+        with pytest.raises(KeyboardInterrupt):
+            execute.find_or_train([(config, [0])], workers=1)
+        ((found,),) = execute.find_or_train([(config, [0])], workers=1)
+        return types.SimpleNamespace(score=found.result.score, began_at=began_at)
+
+    return run
