@@ -35,6 +35,25 @@ def test_scores_show_every_run_beside_the_interval(ax):
     assert list(ax.lines[0].get_ydata()) == pytest.approx([LOW, HIGH])
 
 
+@pytest.mark.parametrize("name", ["a", "no bootstrap", "cheetah, bootstrap only"])
+@pytest.mark.parametrize("count", [2, 4, 5, 8])
+def test_the_names_of_scores_never_overlap(name, count):
+    figure, (_, ax) = plots.sheet("A title", shape=(1, 2))
+    runs = pd.DataFrame({"arm": range(count), "score": 1000.0})
+    plots.scores(runs, arms=dict.fromkeys(range(count), name), ax=ax)
+    figure.draw_without_rendering()
+    first, second, *_ = ax.get_xticklabels()
+    assert first.get_window_extent().x1 < second.get_window_extent().x0
+    assert first.get_rotation() == 0 or count > 2
+
+
+@pytest.mark.parametrize("arms", [None, [0.1], {0.1: "0.1"}])
+def test_an_arm_may_be_a_number(arms, ax):
+    runs = RUNS.assign(arm=RUNS.arm.map({"a": 0.1, "_b": 1}))
+    plots.curves(runs, "y", arms, seeds=False, ax=ax)
+    assert (ax.get_legend().get_texts()[0].get_text(), ax.lines[0].get_ydata()[0]) == ("0.1", 3)
+
+
 def test_a_difference_is_coloured_by_its_verdict(ax):
     rows = pd.DataFrame({"difference": [2, -2, 0], "verdict": ["better", "worse", "incomplete"]})
     plots.differences(rows.assign(low=rows.difference - 1, high=rows.difference + 1), "xyz", ax=ax)

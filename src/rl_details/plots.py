@@ -19,7 +19,7 @@ from matplotlib.ticker import EngFormatter
 from rl_details import stats
 from rl_details.results import Results
 from rl_details.results.names import known
-from rl_details.sheet import STYLE, Sheet, style
+from rl_details.sheet import STYLE, Sheet, style, turn_crowded_names
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 RIGHT, FAULTY = "#0072B2", "#D55E00"
@@ -144,10 +144,17 @@ def scores(
         dots(rows[metric], position, color, ax)
         count = rows[metric].count()
         names.append(f"{textwrap.fill(name, 14)}\n{count} {'run' if count == 1 else 'runs'}")
-    ax.set_xticks(range(len(names)), names)
+    name_columns(ax, names)
     ax.set(xlim=(-0.5, len(names) - 0.4), ylabel=METRICS.get(metric, metric))
     ax.grid(axis="x", visible=False)
     return ax
+
+
+def name_columns(ax: Axes, names: Sequence[str]) -> None:
+    """Write a name under each column of `dots`."""
+    ax.set_xticks(range(len(names)), names)
+    inches = 1.2 * ax.bbox.width / ax.figure.dpi  # as the layout will widen the panel
+    turn_crowded_names(ax, inches, STYLE["font.size"])
 
 
 def dots(values: pd.Series, position: float, color: str, ax: Axes | None = None) -> Axes:
@@ -201,12 +208,13 @@ def _groups(
     data: pd.DataFrame, arms: Arms, colors: Sequence[str]
 ) -> Iterator[tuple[str, pd.DataFrame, str]]:
     """Each arm's name for the reader, its rows and its colour."""
-    held = list(data.arm.unique())
+    of_row = data.arm.astype(str)  # an arm may be a number, such as a learning rate
+    held = list(of_row.unique())
     if not held:
         raise ValueError("The table has no rows. If you picked arms from it, check their spelling.")
     names = arms if isinstance(arms, Mapping) else {arm: arm for arm in arms or held}
     for (arm, name), color in zip(names.items(), itertools.cycle(colors)):
-        yield name, data[data.arm == known("arm", arm, held)], color
+        yield str(name), data[of_row == known("arm", str(arm), held)], color
 
 
 def _mean_and_band(table: pd.DataFrame) -> pd.DataFrame:

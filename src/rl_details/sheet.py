@@ -3,6 +3,7 @@
 import base64
 import copy
 import io
+import itertools
 import math
 import textwrap
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 import matplotlib.style
 from fontTools import subset
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
@@ -112,11 +114,8 @@ def narrowed(figure: Sheet, width: float) -> Sheet:
         _wrap(ax.yaxis.label, 1.8)
         heading = _filled(ax.get_title("left"), width / columns - 0.6, POINTS)
         ax.set_title(heading, loc="left", fontsize=POINTS)
-        names = [label.get_text() for label in ax.get_xticklabels()]
-        longest = max((len(line) for name in names for line in name.splitlines()), default=0)
-        crowded = len(names) * longest * POINTS * LETTER > width / columns - 0.6
-        if crowded and isinstance(ax.xaxis.get_major_locator(), FixedLocator):
-            ax.tick_params(axis="x", labelrotation=90)
+        if isinstance(ax.xaxis.get_major_locator(), FixedLocator):
+            turn_crowded_names(ax, width / columns - 0.6, POINTS)
 
     title, note = figure.texts[:2]
     title.set_fontsize(POINTS + 1)
@@ -126,6 +125,15 @@ def narrowed(figure: Sheet, width: float) -> Sheet:
     panel = figure.panel_height or max([2.2, *(0.6 + 0.3 * len(items) for items in listed)])
     figure.set_size_inches(width, panel * rows + 0.14 * lines)
     return figure
+
+
+def turn_crowded_names(ax: Axes, inches: float, points: float) -> None:
+    """Stand the names under a panel upright, if neighbours would touch in these ``inches``."""
+    names = [label.get_text() for label in ax.get_xticklabels()]
+    letters = [max(map(len, name.split("\n"))) for name in names]
+    needed = max(((left + right) / 2 for left, right in itertools.pairwise(letters)), default=0)
+    if len(names) * needed * points * LETTER > inches:
+        ax.tick_params(axis="x", labelrotation=90)
 
 
 def _filled(text: str, inches: float, points: float) -> str:

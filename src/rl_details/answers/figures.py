@@ -120,9 +120,7 @@ def dots(ax: Axes, results: Results, colors: dict[str, str]) -> None:
 
 def dots_panel(ax: Axes, results: Results, colors: dict[str, str]) -> None:
     dots(ax, results, colors)
-    ax.set_xticks(range(len(colors)), list(colors))
-    if len(colors) * max(map(len, colors)) > 50:
-        ax.tick_params(axis="x", labelrotation=90)
+    plots.name_columns(ax, list(colors))
     name = sentences.metric_name(results.comparisons.metric.iloc[0])
     ax.set_ylabel(name[0].upper() + name[1:])
     ax.grid(axis="x", visible=False)

@@ -158,8 +158,6 @@ def every_arm(results: Results, names: Mapping[str, str]) -> Sheet:
     figure, (left, right) = plots.sheet(plots.title(results, "every arm", arms), note, (1, 2))
     plots.curves(results.curves, learning_curve(results), arms, ax=left)
     plots.scores(results.summary, "score", arms, ax=right).set_ylabel("Score")
-    if len(arms) > 4:  # side by side, their names would overlap
-        right.tick_params(axis="x", labelrotation=90)
     for arm, color in zip(arms, plots.COLORS, strict=False):
         if arm in repeated:
             stored = published(results.manifest["study"])

@@ -10,7 +10,7 @@ class UnknownNameError(ValueError):
 
     def __init__(self, kind: str, name: Any, choices: Collection[str]) -> None:
         super().__init__(kind, name, list(choices))
-        self.kind, self.name, self.choices = kind, name, list(choices)
+        self.kind, self.name, self.choices = kind, name, [str(choice) for choice in choices]
 
     def __str__(self) -> str:
         nearest = difflib.get_close_matches(str(self.name).lower(), self.choices, n=1, cutoff=0.5)
