@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 
 from rl_details.experiments.study import Factorial, Study
@@ -54,27 +53,18 @@ def _effects(
     runs = results.summary[results.summary.arm.isin(factorial.cells)]
     if runs.empty:
         return {}
-
-    def tables_of(own: pd.DataFrame, planned: Iterable[str]) -> dict[str, pd.DataFrame]:
-        tenth = MARGIN_SHARE * abs(np.nan_to_num(own.score.mean()))
-        return effect_tables(
-            own.assign(arm=own.arm.map(factorial.cells)),
-            factorial.factors,
-            margin=tenth if margin is None else margin,
-            note=_interim_note(study, results, planned),
-            failed=failed,
-            task_unit="deviation",
-        )
-
     tasks = runs.arm.map(lambda arm: results.config(arm)["env_id"])
-    if tasks.nunique() == 1:
-        tables = tables_of(runs, factorial.cells)
-    else:
-        tables = tables_of(runs.assign(task=tasks), factorial.cells)
-        tables["task_effects"] = pd.concat(
-            tables_of(own, own.arm.unique())["effects"].assign(task=task)
-            for task, own in runs.groupby(tasks, sort=False)
-        )
+    if tasks.nunique() > 1:
+        runs = runs.assign(task=tasks)
+    tables = effect_tables(
+        runs.assign(arm=runs.arm.map(factorial.cells)),
+        factorial.factors,
+        margin=margin or 0.0,
+        margin_share=MARGIN_SHARE if margin is None else None,
+        note=_interim_note(study, results, factorial.cells),
+        failed=failed,
+        task_unit="deviation",
+    )
     return {factorial.prefix + name: table for name, table in tables.items()}
 
 

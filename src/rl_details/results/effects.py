@@ -59,6 +59,7 @@ def effect_tables(
     *,
     metric: str = "score",
     margin: float = 0.0,
+    margin_share: float | None = None,
     higher_is_better: bool | None = True,
     paired: bool = False,
     note: str = "",
@@ -72,8 +73,9 @@ def effect_tables(
     comes from within the cells. An interaction is one factor's effect at the other's first level,
     minus its effect at the second. Arms that are not cells are left out.
 
-    ``failed`` and ``any_length`` are as in a `Comparison`. Tasks are pooled in units of their mean
-    absolute score, or of their standard deviation within cells.
+    With ``margin_share``, each task's margin is that share of its own mean. ``failed`` and
+    ``any_length`` are as in a `Comparison`. Tasks are pooled in units of their mean absolute
+    score, or of their standard deviation within cells.
     """
     known("task_unit", task_unit, UNITS)
     signs = 1 - 2 * design(factors)
@@ -94,11 +96,14 @@ def effect_tables(
         scores, problems, notes = _scores(
             runs, list(signs.index), metric, paired, failed, any_length
         )
+        row = {"metric": metric, "margin": margin}
         if "task" in runs:
+            row["margin"] = 0.0
             scores = [UNITS[task_unit](groups) for groups in scores]
             if any(groups[0].isna().any() for groups in scores):
                 scores, notes = [], [*notes, "a task's scores do not vary within its cells"]
-        row = {"metric": metric, "margin": 0.0 if "task" in runs else margin}
+        elif margin_share is not None:
+            row["margin"] = margin_share * abs(np.nan_to_num(runs[metric].mean()))
         row |= {"verdict": "inconclusive", "note": joined(*problems, *notes, note)}
         rows = [row | names for names, _ in contrasts]
         for row, (_, weights) in zip(rows, contrasts, strict=True):
