@@ -127,15 +127,11 @@ class Difference:
 
     @property
     def verdict(self) -> Verdict:
-        return self.verdict_at(self.p_value)
-
-    def verdict_at(self, p_value: float) -> Verdict:
-        """The verdict on ``x``, given a p-value corrected for other comparisons."""
         if -self.margin < self.low and self.high < self.margin:
             return "equivalent"
-        if p_value < ALPHA and self.higher_is_better is None:
+        if self.p_value < ALPHA and self.higher_is_better is None:
             return "higher" if self.difference > 0 else "lower"
-        if p_value < ALPHA:
+        if self.p_value < ALPHA:
             return "better" if (self.difference > 0) == self.higher_is_better else "worse"
         return "inconclusive"
 

@@ -1,4 +1,4 @@
-"""The PPO runs that the reward scaling and timeout studies are variations of."""
+"""The PPO runs that every study of PPO's details is a variation of."""
 
 from dataclasses import replace
 from typing import Any
