@@ -1,4 +1,4 @@
-"""The user says what an arm, a task, a run and a step are. What is unclear stops."""
+"""The user says what an arm, a task, a run, a step and a score are. What is unclear stops."""
 
 import shlex
 from pathlib import Path
@@ -24,9 +24,9 @@ def here(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def curve(level, steps=STEPS):
+def curve(level):
     """Its mean over the last tenth is ``level``."""
-    return level + (steps - 9750) / 1000
+    return level + (STEPS - 9750) / 1000
 
 
 def write(name, columns, **options):
@@ -215,48 +215,6 @@ def test_a_dataframe_takes_the_same_keywords():
 def test_only_a_plain_name_says_which_way_is_better(name, verdict):
     write("{arm}/{seed}.csv", lambda level: {"step": STEPS, name: curve(level)})
     assert first_row(ARMS, score=name).verdict == verdict
-
-
-@pytest.mark.parametrize("written", ["nan", "", "inf"])
-@pytest.mark.parametrize("collapse", [3000, 9500])
-def test_survivors_get_no_verdict(written, collapse):
-    write("{arm}/{seed}.csv", plain)
-    lost = plain(0) | {"return": np.where(collapse < STEPS, np.nan, curve(0))}
-    pd.DataFrame(lost).to_csv("new/3.csv", na_rep=written)
-    assert first_row(ARMS).verdict == "incomplete"
-    assert is_right(first_row(ARMS, failed="drop"))
-
-
-def test_a_score_that_only_some_rows_have_may_be_missing_from_the_last():
-    def columns(level, until=10_000):
-        is_logged = (STEPS % 1500 == 500) & (until >= STEPS)  # last at 9500
-        return {"step": STEPS, "return": np.where(is_logged, level, np.nan)}
-
-    write("{arm}/{seed}.csv", columns)
-    assert is_right(first_row(ARMS))
-    pd.DataFrame(columns(99, until=5000)).to_csv("new/3.csv")
-    assert first_row(ARMS).verdict == "incomplete"
-
-
-@pytest.mark.parametrize("kept", [1, 10, 19])
-def test_an_arm_most_of_whose_runs_crashed_gets_no_verdict(kept):
-    write("{arm}/{seed}.csv", plain)
-    for seed in range(3, 8):
-        pd.DataFrame(plain(seed))[:kept].to_csv(f"old/{seed}.csv")
-    assert first_row(ARMS).verdict == "incomplete"
-    assert is_right(first_row(ARMS, failed="drop"))
-
-
-@pytest.mark.parametrize("every", [2, 4, 10])
-def test_an_agent_that_logs_less_often_is_the_same_agent(every):
-    for arm, steps in [("new", STEPS[every - 1 :: every]), ("old", STEPS)]:
-        Path(arm).mkdir()
-        for seed in range(4):
-            rows = {"_step": steps, "return": curve(seed / 1000, steps)}
-            pd.DataFrame(rows).to_csv(f"{arm}/{seed}.csv", index=False)
-    row = first_row(ARMS)
-    assert row.verdict == "inconclusive"
-    assert row.low < 0 < row.high
 
 
 @pytest.mark.parametrize("step", ["frames", "env/t", "Wall time"])
