@@ -15,7 +15,7 @@ def store_outputs(path: Path) -> None:
     """Keep nothing that depends on the machine or the time."""
     notebook = nbformat.read(path, as_version=4)
     with kernel.client_options() as options:
-        NotebookClient(notebook, record_timing=False, coalesce_streams=True, **options).execute()
+        NotebookClient(notebook, record_timing=False, **options).execute()
     remove_widgets(notebook)
     notebook.metadata = {
         "kernelspec": notebook.metadata.kernelspec,

@@ -29,6 +29,8 @@ def test_every_link_of_the_published_report_lands_on_its_heading(tmp_path):
     assert html.count("<img ") == html.count("class=close>") > 0
     for words in ["Things to try", "Paste yours", "NotImplementedError</span>", "<script"]:
         assert words not in html
+    assert "# Parameters." not in html  # a study's, which `reproduce` overrides
+    assert "# Change a setting" in html  # the one-page PPO cannot be copied without its own
 
 
 def test_a_link_to_a_notebook_that_is_not_in_the_report_names_it(tmp_path):

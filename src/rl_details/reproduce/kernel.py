@@ -23,4 +23,8 @@ def client_options() -> Iterator[dict[str, Any]]:
     use_our_kernel()
     with tempfile.TemporaryDirectory() as folder:
         manager = {"transport": "ipc", "ip": str(Path(folder) / "kernel")}
-        yield {"config": Config(KernelManager=manager), "shutdown_kernel": "immediate"}
+        yield {
+            "config": Config(KernelManager=manager),
+            "shutdown_kernel": "immediate",
+            "coalesce_streams": True,  # or a pause between two prints would split their output
+        }

@@ -18,7 +18,7 @@ from PIL import Image
 from rl_details.reproduce.markup import MARKDOWN, code_colors, data_frame, highlighted
 from rl_details.results.published import project_files
 
-LEFT_OUT = {"notebook-only", "parameters", "injected-parameters"}  # tags of cells
+LEFT_OUT = {"notebook-only", "injected-parameters"}  # tags of cells
 # Where a notebook's name does not spell its topic.
 TOPICS = {
     "returns_to_go": "Returns-to-go",
