@@ -17,10 +17,10 @@ LEVELS = {"new": [5, 7, 9], "old": [1, 2, 3]}
 def log(tmp_path):
     """Writes one run, whose mean over the last tenth is ``level``."""
 
-    def write(arm, seed, level, steps=STEPS, has_score=True, **options):
+    def write(arm, seed, level, steps=STEPS, has_score=True, step="step", **options):
         scores = np.where(has_score, level + (steps - 9750) / 1000, np.nan)
         Path(tmp_path, arm).mkdir(exist_ok=True)
-        rows = pd.DataFrame({"step": steps, "return": scores})
+        rows = pd.DataFrame({step: steps, "return": scores})
         rows.to_csv(tmp_path / arm / f"{seed}.csv", index=False, **options)
 
     return write
@@ -72,8 +72,8 @@ def test_an_arm_most_of_whose_runs_crashed_gets_no_verdict(log, compared, kept):
 @pytest.mark.parametrize("every", [2, 4, 10])
 def test_an_agent_that_logs_less_often_is_the_same_agent(log, compared, every):
     for seed in range(4):
-        log("new", seed, seed / 1000, steps=STEPS[every - 1 :: every])
-        log("old", seed, seed / 1000)
+        log("new", seed, seed / 1000, steps=STEPS[every - 1 :: every], step="_step")
+        log("old", seed, seed / 1000, step="_step")
     row = compared()
     assert row.verdict == "inconclusive"
     assert row.low < 0 < row.high
