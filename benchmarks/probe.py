@@ -5,7 +5,7 @@ command.
 
 Usage: ``python benchmarks/probe.py --old-gym PYTHON [--first-seed N] [--only GROUP] [--out FILE]``.
 It needs sb3-contrib, and an interpreter with gym 0.22 to 0.25. The probe's questions and thresholds
-were chosen on seeds below 50,000, and those for memory and crowding on seeds below 100,000.
+were chosen on seeds below 200,000.
 """
 
 import argparse
@@ -112,21 +112,30 @@ def probe(group: str, old_gym: str, **settings: object) -> audit.ProbeReport:
     return probe_script([python, script, *SCRIPTS.get(group, []), *options])
 
 
-def outcome_of(report: audit.ProbeReport, fault: str) -> str:
+def faults_of(trial: dict) -> set[str]:
+    """Return the names that are true of a trial's agent."""
+    fault = trial["fault"]
+    if fault in (TIMEOUTS_ONLY, TERMINATIONS_ONLY):
+        return {TRACE}
+    if fault == "filler_step_trained" and trial["group"] == "RecurrentPPO":
+        # Its memory is cleared before the filler step, so it keeps the episode's last observation.
+        return {fault, "state_crosses_episodes"}
+    return {fault}
+
+
+def outcome_of(report: audit.ProbeReport, faults: set[str]) -> str:
     if report.undecided:
         return "undecided"
     if report.passed:
         return "passed"
-    if fault in (TIMEOUTS_ONLY, TERMINATIONS_ONLY):
-        fault = TRACE
-    return "rightly named" if report.faults == [fault] else "wrongly named"
+    return "rightly named" if faults.issuperset(report.faults) else "wrongly named"
 
 
 def run(trial: dict, old_gym: str) -> dict:
     start = sum(os.times()[:4])  # with child processes
     report = probe(old_gym=old_gym, **trial)
     return trial | {
-        "outcome": outcome_of(report, trial["fault"]),
+        "outcome": outcome_of(report, faults_of(trial)),
         "named": " ".join(report.faults),
         "steps": report.n_inputs,
         "cpu_seconds": round(sum(os.times()[:4]) - start, 1),
@@ -136,7 +145,7 @@ def run(trial: dict, old_gym: str) -> dict:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Probe right and faulty agents.")
     parser.add_argument("--old-gym", default=sys.executable, help="a Python that has gym")
-    parser.add_argument("--first-seed", type=int, default=50_000)
+    parser.add_argument("--first-seed", type=int, default=200_000)
     parser.add_argument("--only", choices=[*FAULTS, TABULAR, *SCRIPTS, SLOW])
     parser.add_argument("--out", type=Path, help="a CSV file with a row for each run")
     arguments = parser.parse_args()
@@ -146,8 +155,6 @@ def main() -> None:
         if arguments.only in (None, trial["group"]):
             # A run's environments take the seeds that follow its own.
             seed = arguments.first_seed + 100 * i
-            if trial["group"] in ("RecurrentPPO", *SCRIPTS, SLOW):
-                seed += 50_000
             rows.append(run(trial | {"seed": seed}, arguments.old_gym))
             print(*rows[-1].values(), flush=True)
     table = pd.DataFrame(rows)

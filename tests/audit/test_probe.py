@@ -104,6 +104,12 @@ def test_a_memory_must_last_within_an_episode_and_no_longer(options, faults):
     assert (report.faults, report.undecided) == (faults, False)
 
 
+def test_a_memory_that_is_cleared_before_the_filler_step_is_named():
+    report = audit.probe(partial(train, window=3, fault="filler_remembered"), memory=True)
+    assert report.faults == ["state_crosses_episodes"]
+    assert [name for name in ACROSS_ENDINGS if report.answers[name] > 0.65] == ["cue_at_the_end"]
+
+
 def test_no_memory_is_only_suspected_since_a_slow_one_acts_the_same():
     report = audit.probe(partial(train, window=1, steps=20_000), memory=True)
     assert (report.faults, report.undecided) == ([], True)
@@ -178,6 +184,13 @@ def test_a_warm_up_that_steps_past_timeouts_is_no_fault_of_the_training():
 
     report = audit.probe(warm_up_and_train)
     assert (report.passed, len(report.notes)) == (True, 2)
+
+
+@pytest.mark.parametrize(
+    ("fault", "points_there"), [("timeout_as_terminal", True), ("bootstrap_from_current", False)]
+)
+def test_a_fault_of_a_single_done_flag_points_to_the_whole_fix(fault, points_there):
+    assert (notes.WHOLE_FIX in audit.probe(partial(train, fault=fault)).notes) == points_there
 
 
 def test_a_pass_says_what_it_did_not_look_at():
@@ -274,6 +287,32 @@ def test_a_run_that_is_stuck_on_one_action_is_given_up_if_another_could_do_bette
     assert (judge.verdict is not None, judge.finish().stuck) == (crowded, True)
 
 
+@pytest.mark.parametrize(
+    ("stuck_on", "wrong", "passed"),
+    [
+        (["own_value", "next_start"], [], False),
+        (["own_value", "next_start", "after_termination"], [], True),
+        (["own_value", "own_value", "next_start"], [], False),
+        (["own_value", "own_value", "next_start", "next_start"], [], True),
+        (["own_value", "next_start", "after_termination"], ["after_timeout", "decoy"], False),
+    ],
+)
+def test_stuck_runs_pass_together_if_each_question_is_right_in_two_and_wrong_in_none(
+    stuck_on, wrong, passed
+):
+    def run(stuck, wrong=()):
+        table, judge = states(memory=False).values(), Judge(memory=False)
+        judge.crowded = True
+        actions = [0 if s.question == stuck else s.right ^ (s.question in wrong) for s in table]
+        judge.add(bytes(map(code, table, actions)) * 500)
+        return judge.finish()
+
+    runs = [run(stuck) for stuck in stuck_on]
+    if wrong:
+        runs.append(run("next_reward", wrong))
+    assert (agreed(runs).passed, agreed(runs).faults) == (passed, [])
+
+
 def test_a_run_is_not_given_up_for_a_question_that_no_verdict_needs():
     def history(wrong, rounds):
         table = states(memory=False).values()
@@ -299,8 +338,8 @@ def test_with_memory_a_pass_that_does_not_last_is_no_pass():
         return bytes(map(code, table, guessed)) * rounds
 
     judge = Judge(memory=True)
-    judge.add(history([], 5000 // len(table)) + history(["next_start"], 200))
-    assert judge.look(4500).passed
+    judge.add(history([], 6000 // len(table)) + history(["next_start"], 200))
+    assert judge.look(5500).passed
     assert judge.finish().faults == ["filler_step_trained"]
 
 

@@ -35,7 +35,8 @@ def train(env_id, fault="", steps=40_000, gamma=0.99, scale=1, rate=0.2, window=
             terminated, truncated = length != limit(env), length == limit(env)
         if terminated or (truncated and fault != "timeout_ignored"):
             length = 0
-            following = after(state if fault == "state_crosses_episodes" else (), env.reset()[0])
+            kept = {"state_crosses_episodes": state, "filler_remembered": after((), observation)}
+            following = after(kept.get(fault, ()), env.reset()[0])
             if fault == "filler_step_trained":
                 learn(last, rng.randrange(2), gamma * max(q[following]))
         sources = {"bootstrap_from_reset": following, "bootstrap_from_current": state}

@@ -19,16 +19,23 @@ CONDITIONS = {
         "overrule `terminated`, it bites only where both are set."
     ),
 }
+# Mending one of these alone tends to bring on another.
+OF_ONE_DONE_FLAG = {
+    TERMINAL,
+    "bootstrap_from_reset",
+    "trace_crosses_episodes",
+    "filler_step_trained",
+}
+WHOLE_FIX = (
+    "In a loop like CleanRL's, mend the autoreset mode, the last observation and the trace "
+    "together. notebooks/12_in_your_library.ipynb has the whole fix."
+)
 MAY_HIDE = "One fault can hide another, such as filler_step_trained. Probe again after the fix."
 NOT_LOOKED_AT = (
     "The probe did not look at the end of a rollout (whether it is bootstrapped, and whether the "
     "trace stops there), a trace with a lambda under 0.25, a termination on the time limit's own "
     "step, reward scaling, the loss, or {memory}. For those, use the function checks of "
     "`rl-details audit`."
-)
-FILLER_MAY_HIDE = (
-    "In an agent with memory, filler_step_trained need not show in the actions. check_collector "
-    "looks for it directly."
 )
 STEPPED_ON = (
     "A few timeouts ({count}) were followed by a step and not by a reset. Look at any loop besides "
@@ -86,11 +93,12 @@ SHORT_EPISODES = (
 def notes_on(verdict: Verdict) -> list[str]:
     """Return the notes that go with a verdict."""
     notes = [CONDITIONS[fault] for fault in verdict.faults if fault in CONDITIONS]
+    if OF_ONE_DONE_FLAG.intersection(verdict.faults):
+        notes.append(WHOLE_FIX)
     if verdict.faults:
         notes.append(MAY_HIDE)
     elif verdict.passed and verdict.recent.count("cue"):
         notes.append(NOT_LOOKED_AT.format(memory="the state that a training chunk starts from"))
-        notes.append(FILLER_MAY_HIDE)
     elif verdict.passed:
         notes.append(NOT_LOOKED_AT.format(memory="recurrent state"))
     if verdict.past_timeouts and IGNORED not in verdict.faults:

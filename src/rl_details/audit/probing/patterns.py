@@ -9,7 +9,7 @@ IGNORED = "timeout_ignored"
 FORGETS = "acts_without_memory"
 LEAKS = "state_crosses_episodes"
 TRACES = ("next_reward", "next_reward_on_timeout")
-ACROSS_ENDINGS = [name for name, ending in RECALLS.items() if ending]
+ACROSS_ENDINGS = [name for name in RECALLS if name != "cue"]
 
 
 class Pattern(NamedTuple):

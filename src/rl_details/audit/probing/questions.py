@@ -133,7 +133,10 @@ QUESTIONS = {
 }
 MUST_ANSWER = [name for name in QUESTIONS if name not in ("slow_critic", "decoy")]
 # The questions about memory, each with the ending that comes between its cue and its choice.
-RECALLS = {"cue": "", "cue_before_timeout": "truncated", "cue_before_termination": "terminated"}
+CUE_FIRST = {"cue": "", "cue_before_timeout": "truncated", "cue_before_termination": "terminated"}
+# In this one, the cue is an episode's last observation, on which a right agent never acts.
+CUE_AT_THE_END = "cue_at_the_end"
+RECALLS = [*CUE_FIRST, CUE_AT_THE_END]
 
 
 def states(memory: bool) -> dict[str, State]:
@@ -163,6 +166,7 @@ def states(memory: bool) -> dict[str, State]:
         table[f"reward_now/{side}/twin"] = _twin_of_control(side)
         if memory:
             table |= _recalls(side)
+            table |= _recall_of_the_end(side)
     return table
 
 
@@ -217,9 +221,9 @@ def _twin_of_control(side: int) -> State:
 
 
 def _recalls(side: int) -> dict[str, State]:
-    """Return a cue, a delay and a choice for each recall. They look alike in all three."""
+    """Return a cue, a delay and a choice for each recall. They look alike in all of them."""
     table: dict[str, State] = {}
-    for name, ending in RECALLS.items():
+    for name, ending in CUE_FIRST.items():
         cue = f"{name}/{side}/cue"
         delay = f"{name}/{side}/delay"
         choice = f"{name}/{side}/choice"
@@ -232,5 +236,27 @@ def _recalls(side: int) -> dict[str, State]:
         cue_step = LIMIT - 1 if ending == "truncated" else 1
         table |= _on_step(cue_step, cue, _no_choice(f"cue/{side}", Outcome(0, delay, ""), starts))
         table[delay] = _no_choice("delay", after_delay)
-        table[choice] = State("choice", _by_action(side, Outcome(1), Outcome(-1)), name, side)
+        table[choice] = _choice(name, side)
     return table
+
+
+def _recall_of_the_end(side: int) -> dict[str, State]:
+    """Return an episode that ends on a cue, and the delay and the choice that make up the next.
+
+    Some agents spend a filler step on each reset, and clear their memory before it. To them this
+    looks just like the question `cue`, so they answer it as soon as they answer that.
+    """
+    ending = f"{CUE_AT_THE_END}/{side}/ending"
+    delay = f"{CUE_AT_THE_END}/{side}/delay"
+    choice = f"{CUE_AT_THE_END}/{side}/choice"
+    ends_on_the_cue = Outcome(0, f"cue/{side}/cue", "terminated", next_start=delay)
+    return {
+        ending: _no_choice("end", ends_on_the_cue, starts=0.5),
+        delay: _no_choice("delay", Outcome(0, choice, "")),
+        choice: _choice(CUE_AT_THE_END, side),
+    }
+
+
+def _choice(name: str, side: int) -> State:
+    """Return the state in which a recall's cue says which action pays."""
+    return State("choice", _by_action(side, Outcome(1), Outcome(-1)), name, side)

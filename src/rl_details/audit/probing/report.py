@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from rl_details.audit.probing.notes import notes_on
 from rl_details.audit.probing.patterns import ACROSS_ENDINGS, IGNORED, LEAKS, PATTERNS
-from rl_details.audit.probing.questions import CONTROLS, QUESTIONS, RECALLS
+from rl_details.audit.probing.questions import CONTROLS, CUE_AT_THE_END, QUESTIONS, RECALLS
 from rl_details.audit.probing.verdict import Verdict
 from rl_details.audit.report import Finding, Report
 
@@ -18,6 +18,10 @@ REMARKS = {
     "slow_critic": "  (optional)",
     "decoy": "  (optional; shows a critic at work)",
 }
+FILLER_IN_MEMORY = (
+    "That cue is an episode's last observation, so the agent takes a filler step on it. Clear the "
+    "memory after that step, and leave the step out of training."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,6 +94,8 @@ def _finding(fault: str, verdict: Verdict) -> Finding:
     if fault == LEAKS:
         name = max(ACROSS_ENDINGS, key=recent.share)
         detail = f"In the question {name}, a cue says which action will pay in the next episode."
+        if name == CUE_AT_THE_END:
+            detail += f" {FILLER_IN_MEMORY}"
         how_often = f"{recent.share(name):.0%} of its last {recent.count(name)} answers"
         return Finding(fault, {}, "guesses", f"followed the cue, in {how_often}", detail)
     questions = [pattern.wrong[-1] for pattern in PATTERNS if pattern.fault == fault]

@@ -27,6 +27,11 @@ CROWDED = (
     "the sizes, pass it {env}."
 )
 SHOWN_RUN = "The script was started {runs} times. The answers above are those of run {shown}."
+PASSED_TOGETHER = (
+    "The script was started {runs} times, and each run got stuck on one action somewhere. Every "
+    "question was answered rightly in two runs or more, and wrongly in none. The answers above are "
+    "those of the last."
+)
 NEVER_MADE = (
     "It had not made that environment: it must call `make` or `make_vec` of Gymnasium or gym, in a "
     "Python that reads PYTHONPATH."
@@ -115,6 +120,8 @@ def _notes(script: Script, runs: list[Run], verdict: Verdict) -> list[str]:
         notes.append(f"The script was stopped by --timeout {script.timeout:g}.")
     elif last.status or last.ending in ("timeout", "stalled"):
         notes.append(f"In run {len(runs)}, {_failure(script, last)}")
+    if verdict.passed and not last.verdict.passed:
+        notes.append(PASSED_TOGETHER.format(runs=len(runs)))
     if runs[0].crowded and not verdict.passed and not verdict.faults:
         if len(runs) > 1:
             shown = [run.verdict.recent for run in runs].index(verdict.recent) + 1

@@ -43,6 +43,7 @@ class Verdict(NamedTuple):
     past_timeouts: int  # steps taken after a timeout, with no reset
     backed: list[Pattern]  # those whose wrong answers have held, whatever the other answers are
     stuck: bool  # most questions are answered, but one has long had the same action on both sides
+    unproven: list[str]  # the questions that a pass needs, and whose right answers have not lasted
 
 
 def agreed(runs: list[Verdict]) -> Verdict:
@@ -63,6 +64,8 @@ def agreed(runs: list[Verdict]) -> Verdict:
             return run._replace(faults=faults)
     if runs[-1].passed and not backing:
         return runs[-1]
+    if not backing and _pass_together(runs):
+        return runs[-1]._replace(passed=True, suspects=[])
 
     # There is no verdict. Show the run that says most, since the last may have been cut short.
     shown = max(runs, key=lambda run: (bool(run.faults), run.recent.answered(), run.steps))
@@ -71,6 +74,18 @@ def agreed(runs: list[Verdict]) -> Verdict:
         suspects = {pattern.fault for pattern in backing}
     suspects.update(shown.suspects)
     return shown._replace(faults=[], passed=False, suspects=sorted(suspects))
+
+
+def _pass_together(runs: list[Verdict]) -> bool:
+    """Say whether runs that each got stuck somewhere have, between them, answered everything.
+
+    As with a fault, that takes two runs for each question, and none that says otherwise.
+    """
+    if any(run.recent.is_wrong(name) for run in runs for name in MUST_ANSWER):
+        return False
+    stuck = [run for run in runs if run.stuck]
+    lapses = Counter(name for run in stuck for name in run.unproven)
+    return len(stuck) - max(lapses.values(), default=0) >= 2
 
 
 def _speaks_against(run: Verdict, pattern: Pattern) -> bool:
@@ -170,6 +185,7 @@ class Reading:
             past_timeouts=self._between(0, 1).count("past_timeout"),
             backed=backed,
             stuck=self._is_stuck(suspects_a_fault=bool(fitting or backed)),
+            unproven=self._unproven(),
         )
 
     def _between(self, start: float, stop: float) -> Tally:
@@ -195,6 +211,14 @@ class Reading:
 
     def _has_held(self, pattern: Pattern) -> bool:
         return all(half.shows(pattern) for half in self._halves(pattern.span))
+
+    def _unproven(self) -> list[str]:
+        """List the needed questions that were not right all through the later half of the steps."""
+        stretches = [self._between(0.5, 0.75), self._between(0.75, 1)]
+        names = [name for name in MUST_ANSWER if not all(one.is_right(name) for one in stretches)]
+        if self.memory and not self._remembers_rightly():
+            names.append("cue")
+        return names
 
     def _critic_may_be_slow(self) -> bool:
         if self.steps >= STEPS_FOR_A_CRITIC:
