@@ -134,6 +134,8 @@ def _real_task_comparisons() -> list[Comparison]:
         is_main = predicted == "better"
         comparisons += [
             Comparison(aligned, shifted, "achieved", 1.0, main=is_main, predicted=predicted),
+            # In trial runs, a few lost episodes of several hundred below zero swayed the mean.
+            Comparison(aligned, shifted, "achieved_median", 1.0, predicted=predicted),
             Comparison(aligned, f"{task}_no_return", "achieved", 1.0),
             _miss(aligned, shifted, "final_loss", 0.0),
         ]

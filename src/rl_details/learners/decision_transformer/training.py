@@ -138,7 +138,7 @@ class Training(base.Training):
         steps = np.append(np.arange(stride, self.steps, stride), self.steps)
         losses = [part.mean() for part in np.split(self.losses, steps[:-1])]
         curve = pd.DataFrame({"step": steps, "loss": losses})
-        unmeasured = {"final_loss": np.nan, "achieved": np.nan}
+        unmeasured = dict.fromkeys(["final_loss", "achieved", "achieved_median"], np.nan)
         diverged = [Result(self.seed, self.steps, np.nan, curve, True, unmeasured)]
         if self.diverged or not all(weight.isfinite().all() for weight in self.model.parameters()):
             return diverged
@@ -150,7 +150,11 @@ class Training(base.Training):
         miss = np.abs(achieved - self.targets[:, None])
         table = {"target": self.targets, "achieved": achieved.mean(1), "miss": miss.mean(1)}
         late_losses = self.losses[int(0.9 * self.steps) :]
-        metrics = {"final_loss": float(late_losses.mean()), "achieved": float(achieved.mean())}
+        metrics = {
+            "final_loss": float(late_losses.mean()),
+            "achieved": float(achieved.mean()),
+            "achieved_median": float(np.median(achieved)),
+        }
         arrays = prefixed("targets", table)
         return [Result(self.seed, self.steps, float(miss.mean()), curve, False, metrics, arrays)]
 
