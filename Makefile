@@ -21,11 +21,11 @@ ifneq ($(filter-out $(OPTIONS) PYTHON,$(GIVEN)),)
 $(error Unknown option $(filter-out $(OPTIONS) PYTHON,$(GIVEN)). Valid choices: $(OPTIONS). Other parameters go in SET="name=value")
 endif
 
-.PHONY: help env reproduce figures outputs test lint lab bench queue publish scoreboard
+.PHONY: help env reproduce figures outputs test lint lab bench queue stock publish scoreboard
 
 help:
 	@echo "make reproduce [STUDY= PROFILE= ARMS= SET= WORKERS= SCHEDULER= OUT= RUNS= FORCE=1]"
-	@echo "make test | lint | lab | figures | outputs | bench | queue [BLOCK=] | publish | scoreboard | env"
+	@echo "make test | lint | lab | figures | outputs | bench | queue [BLOCK=] | stock | publish | scoreboard | env"
 
 env: $(READY)
 
@@ -67,6 +67,10 @@ bench: env
 
 queue: env
 	@$(BIN)/python -m tools.queue --study="$$RL_STUDY" --block="$$RL_BLOCK" --runs="$$RL_RUNS" \
+		--workers="$$RL_WORKERS"
+
+stock: env
+	@$(BIN)/python -m tools.stock --arms="$$RL_ARMS" --profile="$$RL_PROFILE" --runs="$$RL_RUNS" \
 		--workers="$$RL_WORKERS"
 
 publish: env

@@ -50,7 +50,8 @@ def main(name: str, *chosen: str) -> None:
     study = STUDIES[known("study", name, STUDIES)]
     published = Results.load(published_data() / name)
     by_commit: dict[str, dict[str, tuple[dict, int]]] = {}
-    own = [arm for arm in published.arms if not study.arms[arm].published_in]
+    ours = [arm for arm in published.arms if arm in study.arms]
+    own = [arm for arm in ours if not study.arms[arm].published_in]
     for arm in [known("published arm", arm, own) for arm in chosen] or own:
         two_points = int(published.curves[published.curves.arm == arm].step.iloc[1])
         config = published.config(arm) | {"stop_after": two_points}

@@ -6,17 +6,15 @@ Usage: ``python scoreboard/run.py [ADAPTER ...] [--out FOLDER]``. It imports no 
 import argparse
 import csv
 import json
-import os
 import platform
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-ROOT = HERE.parent
-ENVIRONMENTS = ROOT / ".scoreboard"
+from citations import citations, holds
+from environments import ROOT, build, output, run_script, site_packages
+
 PUBLISHED = ROOT / "figures" / "data" / "audit"
 GRADED_CODE = ["scoreboard", "src/rl_details"]
 OWN = "own"  # the environment that runs this script, in which the package is installed
@@ -33,43 +31,24 @@ ADAPTERS = {
 }
 
 
-def build(name: str) -> Path:
-    """An environment's Python, installed from its pins unless it already is.
-
-    Every environment also sees the packages of ``base``, so torch is installed only once.
-    """
-    base = None if name == "base" else build("base")
-    folder, pins = ENVIRONMENTS / name, HERE / "requirements" / f"{name}.txt"
-    python, stamp = folder / "bin" / "python", folder / "installed.txt"
-    wanted = f"{ENVIRONMENTS}\n{pins.read_text()}"  # a moved environment has to be built again
-    if python.exists() and stamp.exists() and stamp.read_text() == wanted:
-        return python
-    print(f"Building the {name} environment", flush=True)
-    venv.create(folder, clear=True, symlinks=True, with_pip=base is None)
-    if base is not None:
-        (site_packages(python) / "base.pth").write_text(f"{site_packages(base)}\n")
-    subprocess.run([python, "-m", "pip", "install", "-q", "--no-compile", "-r", pins], check=True)
-    stamp.write_text(wanted)
-    return python
-
-
-def site_packages(python: Path) -> Path:
-    return Path(output(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"))
-
-
-def output(*command: str | Path) -> str:
-    done = subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True)
-    return done.stdout.strip()
-
-
 def grade(adapter: str, environment: str) -> dict:
+    """Audit a library, and run the recipe that the notebook gives for it."""
     python = sys.executable if environment == OWN else build(environment)
-    variables = os.environ | {"PYTHONPATH": str(ROOT / "src"), "OMP_NUM_THREADS": "1"}
     with tempfile.TemporaryDirectory() as folder:
         result = Path(folder) / "result.json"
-        command = [python, HERE / "grade.py", adapter, result]
-        subprocess.run(command, cwd=folder, env=variables, check=True)
+        run_script(python, "grade.py", adapter, result, folder=Path(folder))
+        run_script(python, "recipes.py", adapter, folder=Path(folder))
         return json.loads(result.read_text())
+
+
+def check_citations() -> None:
+    """Stop unless each line that the notebook links to is as it says, in a pinned environment."""
+    names = {name for names in ADAPTERS.values() for name in names} - {OWN}
+    folders = [site_packages(build(name)) for name in sorted(names)]
+    for citation in citations():
+        if not any(holds(citation, folder) for folder in folders):
+            sys.exit(f"No pinned library has the line that the notebook links to: {citation}")
+    print(f"passed  the notebook's {len(citations())} links to those libraries' lines", flush=True)
 
 
 def commit() -> str | None:
@@ -89,6 +68,8 @@ def main() -> None:
     if unknown := set(arguments.adapters) - set(ADAPTERS):
         parser.error(f"unknown adapter {min(unknown)}; choose from {', '.join(ADAPTERS)}")
 
+    if not arguments.adapters:
+        check_citations()
     rows, versions, source = [], {}, commit()
     for adapter in arguments.adapters or ADAPTERS:
         for environment in ADAPTERS[adapter]:

@@ -23,12 +23,15 @@ def test_each_published_arm_is_the_first_seeds_of_what_its_study_defines(name):
         results.arms
     )
     for arm in results.arms:
-        definition, about = study.arms[arm], results.manifest["arms"][arm]
+        definition, about = study.every_arm[arm], results.manifest["arms"][arm]
         assert results.config(arm) == identity.describe(definition.config)
         assert results.scores(arm).index.tolist() == list(definition.seed_range()[: about["seeds"]])
-        if definition.stage <= LAST_WHOLE_STAGE:
+        if arm in study.stock_arms or definition.stage <= LAST_WHOLE_STAGE:
             assert about["seeds"] == definition.seeds
-        assert (results.scores(arm, "steps") == definition.config.steps).all()
+        if arm in study.stock_arms:  # a library finishes its last rollout
+            assert (results.scores(arm, "steps") >= definition.config.total_steps).all()
+        else:
+            assert (results.scores(arm, "steps") == definition.config.steps).all()
         for commit in [about["commit"], *about.get("other_commits", {})]:
             assert re.fullmatch("[0-9a-f]{40}", commit)
     assert results.curves.groupby(["arm", "seed"]).ngroups == len(results.summary)

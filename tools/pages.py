@@ -64,8 +64,10 @@ def settings() -> str:
         ]
         rows.append([f"`{name}`", f"`{first['learner']}`", task, f"{steps:,}", ", ".join(shared)])
     for name, study in STUDIES.items():
-        stock = {(arm.library, arm.env_id, arm.steps): None for arm in study.stock_arms.values()}
-        rows += [[f"`{name}`", library, task, f"{steps:,}", ""] for library, task, steps in stock]
+        for config in (arm.config for arm in study.stock_arms.values()):
+            row = [f"`{name}`", config.library, config.env_id, f"{config.total_steps:,}", ""]
+            if row not in rows:
+                rows.append(row)
     return table(["Study", "Learner", "Task", "Steps", "Not the default, in every arm"], rows)
 
 
@@ -74,8 +76,7 @@ def plan() -> str:
     rows = []
     for study in STUDIES.values():
         for main in [comparison for comparison in study.comparisons if comparison.main]:
-            planned = {**study.arms, **study.stock_arms}
-            arms: list[Any] = [planned[main.arm], planned[main.baseline]]
+            arms = [study.every_arm[main.arm], study.every_arm[main.baseline]]
             seeds = [[s for s in arm.seed_range() if s >= main.first_seed] for arm in arms]
             spans = " against ".join(dict.fromkeys(f"{own[0]} to {own[-1]}" for own in seeds))
             names = f"`{main.arm}` − `{main.baseline}`"
@@ -94,8 +95,7 @@ def costs() -> str:
     """What each study's own runs took."""
     rows = []
     for name, study in STUDIES.items():
-        planned = {key: arm.seeds for key, arm in study.arms.items() if not arm.published_in}
-        planned |= {key: arm.seeds for key, arm in study.stock_arms.items()}
+        planned = {key: arm.seeds for key, arm in study.every_arm.items() if not arm.published_in}
         runs, seconds = 0, 0.0
         processors: dict[str, None] = {}
         if name in published_studies():

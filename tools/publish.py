@@ -33,10 +33,11 @@ def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
     for path in queue.finished_blocks(study, cache):
         block = Results.load(path)
         (arm,) = block.arms
-        if arm not in study.arms or not (seeds := queue.seeds_held(study, block, arm)):
+        if arm not in study.every_arm or not (seeds := queue.seeds_held(study, block, arm)):
             print(f"Left out {path}: the study no longer has that arm, with those settings.")
             continue
-        planned, held = study.arms[arm].seed_range(), queue.seeds_held(study, results, arm)
+        planned = study.every_arm[arm].seed_range()
+        held = queue.seeds_held(study, results, arm)
         if seeds == set(planned):
             held = set()
         if seeds - held != set(planned[len(held) :][: len(seeds - held)]):
@@ -51,7 +52,7 @@ def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
             results = replace(results, tables=tables)
             _copy_attachments(path, folder)
         tables = {name: table[~table.seed.isin(held)] for name, table in block.tables.items()}
-        results = joined(results, replace(block, tables=tables), list(study.arms))
+        results = joined(results, replace(block, tables=tables), list(study.every_arm))
         merged.append(f"{arm} (seeds {min(seeds - held)} to {max(seeds)})")
     if results.arms:
         _store(study, results, data)
@@ -62,7 +63,7 @@ def merge(study: Study, runs: str | Path | None, data: Path) -> list[str]:
 
 def _store(study: Study, results: Results, data: Path) -> None:
     """Analyse the study's own arms with those that it borrows, whose curves stay where they are."""
-    own = [arm for arm in results.arms if not study.arms[arm].published_in]
+    own = [arm for arm in results.arms if not study.every_arm[arm].published_in]
     manifest, results = results.manifest, results.only(own)
     for home in dict.fromkeys(arm.published_in for arm in study.arms.values() if arm.published_in):
         names = [name for name, arm in study.arms.items() if arm.published_in == home]

@@ -48,7 +48,8 @@ def finished_blocks(study: Study, cache: Path) -> list[Path]:
 
 def seeds_held(study: Study, results: Results, arm: str) -> set[int]:
     """None, if the study has changed the arm's settings since."""
-    if arm in results.arms and identity.matches(results.config(arm), study.arms[arm].config):
+    planned = study.every_arm[arm].config
+    if arm in results.arms and identity.matches(results.config(arm), planned):
         return set(results.scores(arm).index)
     return set()
 
@@ -80,9 +81,14 @@ def _stretches(seeds: list[int], size: int) -> Iterator[range]:
         seeds = seeds[count:]
 
 
-def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) -> None:
+def is_committed(run: Run) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{40}", run.origin["commit"]))
+
+
+def store(study: Study, arm: str, config: identity.AnyConfig, runs: list[Run], cache: Path) -> None:
     """Write a finished block, whole or not at all."""
-    if not all(re.fullmatch("[0-9a-f]{40}", run.origin["commit"]) for run in runs):
+    if not all(map(is_committed, runs)):
+        assert isinstance(config, Config)  # `make stock` does not offer such runs
         raise ValueError(
             f"{study.name}: {arm} was trained from code that was not committed. Commit, delete "
             f"{Entry.each(cache, [config])[0].folder}, and train it again."
@@ -92,7 +98,7 @@ def store(study: Study, arm: str, config: Config, runs: list[Run], cache: Path) 
     partial = folder.with_name(f"{uuid.uuid4().hex}.partial")
     partial.mkdir(parents=True)
     tabulate(study, "published", {arm: (config, runs)}, {}).write(partial)
-    if first == study.arms[arm].first_seed:
+    if arm in study.arms and first == study.arms[arm].first_seed:
         attach(study, arm, runs, partial)
     shutil.rmtree(folder, ignore_errors=True)
     partial.rename(folder)

@@ -25,7 +25,7 @@ MINE = replace(SCALED.config, gamma=0.98, epochs=1, stop_after=EARLY)
 @pytest.mark.parametrize("study", published_studies())
 def test_every_published_arm_gives_back_the_config_that_its_study_defines(study):
     published = rd.published(study)
-    for name in published.arms:
+    for name in set(published.arms) - set(STUDIES[study].stock_arms):
         assert published.arm(name).config == STUDIES[study].arms[name].config
 
 

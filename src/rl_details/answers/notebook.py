@@ -16,9 +16,19 @@ from rl_details.answers import extras, sentences
 from rl_details.answers.sliders import slider
 from rl_details.results import Results
 from rl_details.results.names import known
+from rl_details.results.published import PACKAGE
 from rl_details.sheet import Sheet
 
-__all__ = ["can_train", "exercise", "findings", "readable", "set_up", "slider", "source"]
+__all__ = [
+    "can_train",
+    "exercise",
+    "findings",
+    "library_code",
+    "readable",
+    "set_up",
+    "slider",
+    "source",
+]
 
 
 def set_up() -> None:
@@ -104,6 +114,13 @@ def source(function: Callable[..., Any], start: str = "") -> Markdown:
     elif ast.get_docstring(definition):
         del lines[body_begins : first_statement.end_lineno]
     return Markdown("\n".join(["```python", *lines, "```"]))
+
+
+def library_code(name: str) -> Markdown:
+    """Show the file ``name`` of `rl_details.libraries`. Its library need not be installed."""
+    files = {path.stem: path for path in sorted((PACKAGE / "libraries").glob("[a-z]*.py"))}
+    code = files[known("file", name, files)].read_text(encoding="utf-8")
+    return Markdown(f"```python\n{code}```")
 
 
 @contextmanager

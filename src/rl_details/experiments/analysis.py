@@ -71,7 +71,7 @@ def _effects(
 def _interim_note(study: Study, results: Results, arms: Iterable[str]) -> str:
     """Says so, if these are published arms and lack some of their planned seeds."""
     seeds = results.summary.arm.value_counts()
-    lacking = any(seeds.get(name, 0) < study.arms[name].seeds for name in arms)
+    lacking = any(seeds.get(name, 0) < study.every_arm[name].seeds for name in arms)
     return INTERIM if lacking and results.manifest["profile"] == "published" else ""
 
 
@@ -83,11 +83,12 @@ def _fitted(
         comparison = replace(comparison, note=note)
 
     # An arm with a task of its own keeps its margin too, unless only such arms were run.
-    on_users_task = [name for name in results.arms if "env_id" not in study.arms[name].pinned]
+    arms = study.every_arm
+    on_users_task = [name for name in results.arms if "env_id" not in arms[name].pinned]
     settable = comparison.arm in on_users_task or not on_users_task
     if margin is not None and settable and comparison.metric.startswith(RETURNS):
         return replace(comparison, margin=margin)
-    defined = identity.describe(study.arms[comparison.arm].config)
+    defined = identity.describe(arms[comparison.arm].config)
     used = results.config(comparison.arm)
     if study.keeps_margins and all(used.get(name) == defined.get(name) for name in TASK):
         return comparison

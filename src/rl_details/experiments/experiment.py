@@ -74,7 +74,7 @@ class Experiment:
             )
         given = {"margin": self.margin, "failed": self.failed}
         changes: dict[str, Any] = {name: v for name, v in given.items() if v is not None}
-        if chosen != stored.arms:
+        if chosen != [arm for arm in stored.arms if arm in self.study.arms]:
             changes["arms"] = chosen
         if not changes:
             return stored
@@ -120,7 +120,7 @@ def load_published(study: Study) -> Results | None:
         return None
     results = published(study.name)
     for name, about in results.manifest["arms"].items():
-        about["config"] = identity.completed(about["config"], study.arms[name].config)
+        about["config"] = identity.completed(about["config"], study.every_arm[name].config)
     return results
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import pandas as pd
 
 from rl_details.learners.base import Config
+from rl_details.libraries import StockConfig
 from rl_details.results.comparisons import Comparison
 from rl_details.results.effects import Factors
 from rl_details.results.metrics import Metric
@@ -54,16 +55,17 @@ class Arm:
 
 @dataclass(frozen=True)
 class StockArm:
-    """The plan of an arm that another library trains. The queue leaves it alone."""
+    """An arm that another library trains. `make stock` runs it, and the queue leaves it alone."""
 
-    library: str
-    env_id: str
-    steps: int
+    published_in: ClassVar[str] = ""  # it is never borrowed
+    pinned: ClassVar[frozenset[str]] = frozenset({"env_id"})  # it keeps its task
+
+    config: StockConfig
     seeds: int
     first_seed: int = 0
 
-    def seed_range(self) -> range:
-        return range(self.first_seed, self.first_seed + self.seeds)
+    def seed_range(self, count: int | None = None) -> range:
+        return range(self.first_seed, self.first_seed + (count or self.seeds))
 
 
 AnyArm = TypeVar("AnyArm", Arm, StockArm)
@@ -107,6 +109,11 @@ class Study:
     simulated_tables: Mapping[str, Callable[[str], pd.DataFrame]] = field(default_factory=dict)
     # Builds the data that a config reads, in the run cache, and points the config at it.
     prepare: Callable[[Any, Path], Config] = lambda config, cache: config
+
+    @property
+    def every_arm(self) -> dict[str, Arm | StockArm]:
+        """All that the study publishes: our learners' arms, and then other libraries'."""
+        return {**self.arms, **self.stock_arms}
 
     def lend(self, *names: str) -> dict[str, Arm]:
         """Arms for another study to compare with. Their runs are published here alone."""

@@ -8,18 +8,19 @@ import numpy as np
 import pandas as pd
 
 from rl_details.experiments.study import Study
-from rl_details.learners.base import Config, Result, section
+from rl_details.learners.base import Result, section
 from rl_details.results.blocks import commit_fields
 from rl_details.results.metrics import RUN
 from rl_details.results.store import FORMAT_VERSION, Results, as_stored
 from rl_details.runs import identity
 from rl_details.runs.cache import Run
+from rl_details.runs.identity import AnyConfig
 
 
 def tabulate(
     study: Study,
     profile: str,
-    arms: Mapping[str, tuple[Config, list[Run]]],
+    arms: Mapping[str, tuple[AnyConfig, list[Run]]],
     changes: Mapping[str, Any],
 ) -> Results:
     """The runs' own tables. `analysed` adds what is computed from those."""
@@ -36,8 +37,7 @@ def tabulate(
         rows.append(label | row | result.metrics)
         curve = result.curve
         if profile == "published":
-            series = study.arms[label["arm"]].published_series or study.published_series
-            curve = curve[["step", *series]] if series else curve
+            curve = _published_part(study, label["arm"], curve)
         curves.append(pd.DataFrame(label | dict(curve)))
 
     tables = {"summary": pd.DataFrame(rows), "curves": pd.concat(curves)}
@@ -55,7 +55,15 @@ def tabulate(
     return Results(manifest, {name: as_stored(name, table) for name, table in tables.items()})
 
 
-def _about(config: Config, runs: list[Run]) -> dict[str, Any]:
+def _published_part(study: Study, arm: str, curve: pd.DataFrame) -> pd.DataFrame:
+    """Keep the series that are to be published. Another library's run logs no others."""
+    if arm in study.stock_arms:
+        return curve
+    series = study.arms[arm].published_series or study.published_series
+    return curve[["step", *series]] if series else curve
+
+
+def _about(config: AnyConfig, runs: list[Run]) -> dict[str, Any]:
     return {
         "config": identity.describe(config),
         "seeds": len(runs),

@@ -43,6 +43,11 @@ class PublishedArm:
     def config(self) -> Any:
         """The learner's config that trained these runs, to change with `dataclasses.replace`."""
         fields = dict(self.results.config(self.name))
+        if "library" in fields:
+            raise ValueError(
+                f"{self.name} was trained by {fields['library']}, so no config of ours gives its "
+                f"runs. To compare with them, take the study's scores({self.name!r})."
+            )
         # Imported only here, as the published runs open where torch is not installed.
         learner = import_module(f"rl_details.learners.{fields.pop('learner')}")
         return learner.Config(**fields)
@@ -59,7 +64,8 @@ class Published(Results):
 def published(study: str) -> Published:
     """Load a study's published runs: ``.summary``, ``.curves`` and ``.comparisons``.
 
-    ``study`` is the name of its notebook without the number, such as ``"reward_scaling"``.
+    ``study`` is the name of its notebook without the number, such as ``"reward_scaling"``. That
+    of `12_in_your_library.ipynb` is ``"libraries"``.
     """
     known("published study", study, published_studies())
     results = Published.load(published_data() / study)

@@ -16,9 +16,11 @@ from typing import Any
 from rl_details.envs.batched import State
 from rl_details.learners.base import Config
 from rl_details.learners.running import OURS, home
+from rl_details.libraries import StockConfig
 from rl_details.results.published import PACKAGE, checkout
 
 LIBRARIES = ("torch", "numpy", "gymnasium", "mujoco")
+AnyConfig = Config | StockConfig
 
 
 def digest(texts: Iterable[str]) -> str:
@@ -34,13 +36,13 @@ OUR_SOURCE = digest(
 )
 
 
-def describe(config: Config) -> dict[str, Any]:
+def describe(config: AnyConfig) -> dict[str, Any]:
     """The whole config as JSON values."""
     values = {field.name: getattr(config, field.name) for field in fields(config) if field.compare}
     return {"learner": home(type(config)).removeprefix(OURS), **json.loads(json.dumps(values))}
 
 
-def completed(stored: dict[str, Any], config: Config) -> dict[str, Any]:
+def completed(stored: dict[str, Any], config: AnyConfig) -> dict[str, Any]:
     """A stored description, with the fields that its config has gained since.
 
     A new field's default computes what was computed before the field existed.
@@ -49,7 +51,7 @@ def completed(stored: dict[str, Any], config: Config) -> dict[str, Any]:
     return json.loads(json.dumps({field.name: field.default for field in known})) | stored
 
 
-def matches(stored: dict[str, Any], config: Config) -> bool:
+def matches(stored: dict[str, Any], config: AnyConfig) -> bool:
     return completed(stored, config) == describe(config)
 
 
