@@ -93,7 +93,8 @@ SHORT_EPISODES = (
 def notes_on(verdict: Verdict) -> list[str]:
     """Return the notes that go with a verdict."""
     notes = [CONDITIONS[fault] for fault in verdict.faults if fault in CONDITIONS]
-    if OF_ONE_DONE_FLAG.intersection(verdict.faults):
+    likely = [fault for fault in verdict.suspects if _doubt(fault, verdict.recent) != NO_CRITIC]
+    if OF_ONE_DONE_FLAG.intersection([*verdict.faults, *likely]):
         notes.append(WHOLE_FIX)
     if verdict.faults:
         notes.append(MAY_HIDE)
