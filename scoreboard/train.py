@@ -8,6 +8,7 @@ import io
 import json
 import sys
 import time
+import warnings
 from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
@@ -23,6 +24,7 @@ def main(config_json: str, seed: str, result: str) -> None:
     config = json.loads(config_json)
     name, packages = TRAINERS[config["library"]]
     module = importlib.import_module(f"rl_details.libraries.{name}")
+    warnings.filterwarnings("ignore", ".*out of date")  # the tasks' versions are those of our runs
     start = time.process_time()
     with redirect_stdout(io.StringIO()):  # d3rlpy prints what it makes of each dataset
         run = module.train(config["env_id"], config["total_steps"], int(seed), **config["options"])

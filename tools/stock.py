@@ -114,7 +114,8 @@ def main(arms: str = "", profile: str = "", runs: str = "", workers: str = "") -
     processes = parameters.typed("workers", workers or joblib.cpu_count(), Count)
     results = train(study, names or list(study.stock_arms), profile, cache_folder(runs), processes)
     for _, row in results.comparisons.iterrows():
-        print(f"{row.arm} − {row.baseline}: {sentences.gap(row)}, {row.verdict}")
+        metric = sentences.metric_name(row.metric)
+        print(f"{row.arm} − {row.baseline}, {metric}: {sentences.gap(row)}, {row.verdict}")
 
 
 if __name__ == "__main__":
