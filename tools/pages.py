@@ -12,6 +12,7 @@ from rl_details.answers.sentences import metric_name
 from rl_details.answers.text import table
 from rl_details.results.published import project_files, published, published_data, published_studies
 from rl_details.runs import identity
+from rl_details.studies import returns_to_go
 from rl_details.studies.catalog import STUDIES
 from rl_details.studies.reward_scaling import FRESH
 
@@ -19,30 +20,51 @@ GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S
 
 
 def advice() -> str:
-    """Each detail's advice and one number, in plain words."""
+    """Each detail's advice, with where it gains and where it was not seen to."""
 
-    def means(study: str, arm: str, baseline: str, **which: Any) -> tuple[float, float]:
-        row = published(study).comparison(arm, baseline, **which)
-        assert row is not None
-        return row.arm_mean, row.baseline_mean
+    def row(study: str, arm: str, baseline: str, **which: Any) -> pd.Series:
+        found = published(study).comparison(arm, baseline, **which)
+        assert found is not None
+        return found
 
-    scaled, unscaled = means("reward_scaling", "per_step", "none", first_seed=FRESH)
-    bootstrapped, terminal = means("timeouts", "bootstrap", "terminal")
-    aligned, shifted = means("returns_to_go", "lake_aligned", "lake_shifted")
-    stored, dropped = means("recurrent_state", "stored_20", "dropped_20")
-    kept, left_out = means("off_policy", "wis", "wis_rllib")
+    others = published("other_tasks")
+    on_task = others.tables["task_effects"].set_index(["task", "factor"])
+    on_reacher = others.summary[others.summary.arm.str.startswith("reacher")].score.mean()
+    scaling = row("reward_scaling", "per_step", "none", first_seed=FRESH)
+    scaling_hopper = on_task.loc["Hopper-v4", "reward_scaling"]
+    scaling_reacher = on_task.loc["Reacher-v4", "reward_scaling"]
+    timeouts = row("timeouts", "bootstrap", "terminal")
+    timeouts_reacher = on_task.loc["Reacher-v4", "bootstrap_timeouts"]
+    timeouts_early = row("timeouts", "bootstrap_1000", "terminal_1000", metric="eval_1000")
+    lake = row("returns_to_go", "lake_aligned", "lake_shifted")
+    walker = row(
+        "returns_to_go", "aligned", "shifted", metric="low_miss", first_seed=returns_to_go.FRESH
+    )
+    memory = row("recurrent_state", "stored_20", "dropped_20")
+    long_chunks = row("recurrent_state", "stored_20", "zeroed_20")
+    estimates = row("off_policy", "wis", "wis_rllib")
     lines = [
         "**[Scale your rewards](notebooks/01_reward_scaling.ipynb).** On Walker2d, PPO scores "
-        f"{scaled:.0f} with scaling and {unscaled:.0f} without.",
+        f"{scaling.arm_mean:.0f} with scaling and {scaling.baseline_mean:.0f} without, and on "
+        f"Hopper it gains {scaling_hopper.difference:.0f}. On Reacher, where PPO scores about "
+        f"−{-on_reacher:.0f}, it gains at most {scaling_reacher.high:.1f}.",
         "**[Bootstrap at a time limit](notebooks/02_timeouts.ipynb).** On Walker2d, PPO scores "
-        f"{bootstrapped:.0f} if it does, and {terminal:.0f} if it takes the limit for death.",
+        f"{timeouts.arm_mean:.0f} if it does, and {timeouts.baseline_mean:.0f} if it takes the "
+        f"limit for death. On Reacher it gains {timeouts_reacher.difference:.1f}. In a shorter "
+        "training on Walker2d, where few episodes reach the limit, we saw no gain, and rule out "
+        f"one above {timeouts_early.high:.0f}.",
         "**[Count the current reward in a return-to-go](notebooks/03_returns_to_go.ipynb).** On "
-        f"FrozenLake, Decision Transformer reaches the goal {1 - aligned:.0%} of the time, "
-        f"against {1 - shifted:.0%}.",
+        "FrozenLake without slippery ice, Decision Transformer reaches the goal "
+        f"{1 - lake.arm_mean:.0%} of the time, against {1 - lake.baseline_mean:.0%}. On Walker2d "
+        f"it misses its target by about {round(walker.arm_mean, -1):.0f} either way, and a gain "
+        f"above {-walker.low:.0f} is ruled out.",
         "**[Pass an LSTM its state](notebooks/04_recurrent_state.ipynb).** On CartPole without "
-        f"velocities, the pole stays up for {stored:.0f} steps, against {dropped:.0f}.",
+        f"velocities, the pole stays up for {memory.arm_mean:.0f} steps, against "
+        f"{memory.baseline_mean:.0f}. If only training starts from a blank state, and its chunks "
+        f"are 20 steps long, that costs at most {long_chunks.high:.0f}.",
         "**[Keep ended episodes in weighted importance sampling](notebooks/05_off_policy.ipynb).** "
-        f"On CartPole, the worst case, an estimate is off by {kept:.0f}, against {left_out:.0f}.",
+        f"On CartPole, the worst case, an estimate is off by {estimates.arm_mean:.0f}, against "
+        f"{estimates.baseline_mean:.0f}. Where all episodes have one length, it changes nothing.",
     ]
     return "\n".join(f"- {line}" for line in lines)
 

@@ -69,7 +69,8 @@ def test_an_article_opens_with_one_figure_and_tells_its_story_in_a_few(name):
         if cell.cell_type == "markdown":
             part = [part, *re.findall("^## (.*)", cell.source, re.M)][-1]
         figures[part] += sum("image/png" in one.get("data", {}) for one in cell.get("outputs", []))
-    assert (figures["answer"], figures["Understand it"]) == (1, 2)  # a picture, and the slider
+    assert figures["answer"] == 1
+    assert figures["Understand it"] in (2, 3)  # a picture, the slider, and perhaps a demonstration
     assert figures["The published runs"] <= 4
 
     text = prose(BOOKS[name])

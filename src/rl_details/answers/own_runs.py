@@ -51,17 +51,26 @@ def show(
 
 
 def show_overview(
-    studies: Mapping[str, Results], figure: Callable[[Any], Sheet], out: str | Path | None = None
+    studies: Mapping[str, Results],
+    figure: Callable[[Any], Sheet],
+    out: str | Path | None = None,
+    more: Sequence[Callable[[Any], Sheet]] = (),
 ) -> None:
-    """The same for a figure of several studies, whose own notebooks store their data."""
-    untouched = all(map(is_untouched, studies.values()))
+    """Do what `show` does for a ``figure`` of several ``studies``, which store their own data.
+
+    The figures in ``more`` follow it, if these runs have the arms that they need.
+    """
+    further, _ = drawn(studies, more)
+    sheets = {"overview": figure(studies)}
+    sheets |= {f"overview_{name}": sheet for name, sheet in further.items()}
     if out:
         with _writing(out, "overview", [one.question for one in studies.values()]) as new:
-            figure(studies).save(new / "overview.png")
-    if untouched:
+            for name, sheet in sheets.items():
+                sheet.save(new / f"{name}.png")
+    if all(map(is_untouched, studies.values())):
         display(Text(HOW_TO_START))
         return
-    display(figure(studies))
+    display(*sheets.values())
     if warning := max(map(caution, studies.values()), key=len):
         display(Text(warning))
 
@@ -71,7 +80,9 @@ def is_untouched(results: Results) -> bool:
     return results.manifest["profile"] == "published" and not results.manifest["changes"]
 
 
-def drawn(results: Results, figures: Sequence[Drawing]) -> tuple[dict[str, Sheet], list[str]]:
+def drawn(
+    results: Any, figures: Sequence[Callable[[Any], Sheet]]
+) -> tuple[dict[str, Sheet], list[str]]:
     """Each figure by its function's name, and what the others would need."""
     sheets, lacking = {}, []
     for figure in figures:

@@ -117,6 +117,22 @@ def factorial() -> Sheet:
     return figure
 
 
+def last_layer() -> Sheet:
+    """Show how a critic's value is made of units that each lie between -1 and 1."""
+    figure, ax = _board("How a critic makes a value", width=10, rows=3)
+    for y, number in [(2, "1"), (1, "2"), (0, "64")]:
+        _arrow(ax, (0.5, 1), (2.2, y))
+        _arrow(ax, (5.9, y), (7.3, 1))
+        _arrow(ax, (3.4, y), (5.3, y))
+        _box(ax, (2.9, y), f"unit {number}: from −1 to 1", INK)
+        _box(ax, (5.5, y), f"× weight {number}", GREY)
+    ax.text(2.9, 0.5, "⋮", ha="center", va="center", fontsize=14)
+    _box(ax, (0.5, 1), "state", INK)
+    _box(ax, (7.4, 1), "sum", RIGHT)
+    _label(ax, (7.9, 1), "The value can be no\nlarger than the weights\nadd up to.", RIGHT)
+    return figure
+
+
 def way_to_the_actor() -> Sheet:
     """Show the two ways by which the size of the rewards can reach the actor."""
     figure, ax = _board("How the size of the rewards can reach the actor", width=10, rows=2)

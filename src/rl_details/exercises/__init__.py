@@ -10,9 +10,10 @@ from rl_details.exercises.recurrent_state import forward, predicted_factor
 from rl_details.exercises.returns_to_go import dataset_returns, predicted_miss
 from rl_details.exercises.reward_scaling import moments, scaler
 from rl_details.exercises.timeouts import collector, gae, hunt
-from rl_details.exercises.why_scaling import clip, rescale
+from rl_details.exercises.why_scaling import ceiling, clip, rescale
 
 __all__ = [
+    "ceiling",
     "clip",
     "collector",
     "dataset_returns",

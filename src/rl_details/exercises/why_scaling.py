@@ -1,4 +1,4 @@
-"""The exercises of notebook 09: the shared gradient clip, and PopArt's rescaling."""
+"""The exercises of notebook 09: a critic's ceiling, the shared clip, and PopArt's rescaling."""
 
 from functools import partial
 from typing import Any
@@ -6,6 +6,35 @@ from typing import Any
 import numpy as np
 
 from rl_details.exercises.checking import Exercise
+
+
+def _ceiling(weights: Any, bias: float, slip: str = "") -> float:
+    reaches = {
+        "signed": weights.sum(),
+        "signed and turned": abs(weights.sum()),
+        "length": np.linalg.norm(weights),
+    }
+    biases = {"no bias": 0.0, "bias turned": abs(bias)}
+    return reaches.get(slip, np.abs(weights).sum()) + biases.get(slip, bias)
+
+
+EACH_UNIT_TURNS = "A unit can be −1 as well as 1, so a negative weight adds to the value too."
+CEILING_SLIPS = {
+    "signed": EACH_UNIT_TURNS,
+    "signed and turned": f"{EACH_UNIT_TURNS} Drop the signs before you sum.",
+    "length": "That is the weights' length. Every unit can be at its end at once, so they add up.",
+    "no bias": "The bias is part of every value, so it moves the ceiling too.",
+    "bias turned": "No unit multiplies the bias, so a negative bias lowers the ceiling.",
+}
+ceiling = Exercise(
+    solution=_ceiling,
+    cases=[
+        {"weights": np.array([2.0, -1.0]), "bias": 0.5},
+        {"weights": np.array([-3.0, 0.5, -1.5]), "bias": -1.0},
+    ],
+    mistakes={hint: partial(_ceiling, slip=slip) for slip, hint in CEILING_SLIPS.items()},
+    hint="Give each unit the value, −1 or 1, that makes its term largest. Then add the bias.",
+)
 
 
 def _clip(actor: Any, critic: Any, limit: float, slip: str = "") -> Any:
