@@ -57,11 +57,11 @@ def d3rlpy() -> None:
     windows = [AlignedSlicer()(episode, end, 3).returns_to_go[:, 0].tolist() for end in range(4)]
     assert windows == [[0, 0, 15], [0, 15, 14], [15, 14, 12], [14, 12, 8]]
 
-    def losses(aligned: bool) -> list[float]:
-        run = stock_d3rlpy.train("Taxi-v3", 3, 0, aligned, data_episodes=5, eval_episodes=1)
+    def losses() -> list[float]:
+        run = stock_d3rlpy.train("Taxi-v3", 3, 0, aligned=True, data_episodes=5, eval_episodes=1)
         return run["curve"]["loss"]
 
-    assert losses(aligned=True) == losses(aligned=True)  # a seed decides a stock run
+    assert losses() == losses()  # a seed decides a stock run
 
 
 RECIPES = {"torchrl": torchrl, "tianshou": tianshou, "d3rlpy": d3rlpy}

@@ -60,6 +60,11 @@ def show_overview(
 
     The figures in ``more`` follow it, if these runs have the arms that they need.
     """
+    untouched = all(map(is_untouched, studies.values()))
+    if untouched:
+        display(Text(HOW_TO_START))
+        if not out:
+            return
     further, _ = drawn(studies, more)
     sheets = {"overview": figure(studies)}
     sheets |= {f"overview_{name}": sheet for name, sheet in further.items()}
@@ -67,8 +72,7 @@ def show_overview(
         with _writing(out, "overview", [one.question for one in studies.values()]) as new:
             for name, sheet in sheets.items():
                 sheet.save(new / f"{name}.png")
-    if all(map(is_untouched, studies.values())):
-        display(Text(HOW_TO_START))
+    if untouched:
         return
     display(*sheets.values())
     if warning := max(map(caution, studies.values()), key=len):

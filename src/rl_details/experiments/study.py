@@ -64,8 +64,8 @@ class StockArm:
     seeds: int
     first_seed: int = 0
 
-    def seed_range(self, count: int | None = None) -> range:
-        return range(self.first_seed, self.first_seed + (count or self.seeds))
+    def seed_range(self) -> range:
+        return range(self.first_seed, self.first_seed + self.seeds)
 
 
 AnyArm = TypeVar("AnyArm", Arm, StockArm)
