@@ -8,8 +8,10 @@ from typing import Any
 
 import pandas as pd
 
-from rl_details.answers.sentences import metric_name
+from rl_details.answers.sentences import metric_name, verdict
 from rl_details.answers.text import table
+from rl_details.audit.catalogue import FAULTS, NOT_WRITTEN
+from rl_details.results.comparisons import INTERIM, Comparison
 from rl_details.results.published import project_files, published, published_data, published_studies
 from rl_details.runs import identity
 from rl_details.studies import returns_to_go
@@ -17,6 +19,7 @@ from rl_details.studies.catalog import STUDIES
 from rl_details.studies.reward_scaling import FRESH
 
 GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S)
+NOT_RUN = "not run yet"
 
 
 def advice() -> str:
@@ -104,13 +107,26 @@ def plan() -> str:
             names = f"`{main.arm}` − `{main.baseline}`"
             margin = f"{main.margin:g}".replace("inf", "a tenth")
             metric = metric_name(main.metric)
-            rows.append([f"`{study.name}`", names, metric, spans, margin, main.predicted or ""])
+            outcome = [main.predicted or "", _verdict(study.name, main)]
+            rows.append([f"`{study.name}`", names, metric, spans, margin, *outcome])
         for factorial in study.factorials:
             seeds_in_all = [s for arm in factorial.cells for s in study.arms[arm].seed_range()]
             effects = f"the effect of each of {len(factorial.factors)} factors"
             spans = f"{min(seeds_in_all)} to {max(seeds_in_all)}, in {len(factorial.cells)} arms"
-            rows.append([f"`{study.name}`", effects, "score", spans, "a tenth", ""])
-    return table(["Study", "Difference", "Metric", "Seeds", "Margin, at most", "Predicted"], rows)
+            rows.append([f"`{study.name}`", effects, "score", spans, "a tenth", "", ""])
+    header = ["Study", "Difference", "Metric", "Seeds", "Margin, at most", "Predicted", "Found"]
+    return table(header, rows)
+
+
+def _verdict(study: str, main: Comparison) -> str:
+    if study not in published_studies():
+        return NOT_RUN
+    row = published(study).comparison(main.arm, main.baseline, main.metric, main.first_seed)
+    if row is None:
+        return NOT_RUN
+    if INTERIM in str(row.note):
+        return f"{verdict(row)}, so far"
+    return verdict(row)
 
 
 def costs() -> str:
@@ -119,16 +135,14 @@ def costs() -> str:
     for name, study in STUDIES.items():
         planned = {key: arm.seeds for key, arm in study.every_arm.items() if not arm.published_in}
         runs, seconds = 0, 0.0
-        processors: dict[str, None] = {}
         if name in published_studies():
             results = published(name)
             for arm in (arm for arm in results.arms if arm in planned):
                 runs += results.manifest["arms"][arm]["seeds"]
                 seconds += results.manifest["arms"][arm]["cpu_seconds"]
-                processors |= dict.fromkeys(results.processors(arm))
         counts = f"{runs} of {sum(planned.values())}"
-        rows.append([f"`{name}`", counts, f"{seconds / 60:.0f}", "; ".join(processors)])
-    return table(["Study", "Runs published", "CPU minutes", "Processor"], rows)
+        rows.append([f"`{name}`", counts, f"{seconds / 60:.0f}"])
+    return table(["Study", "Runs published", "CPU minutes"], rows)
 
 
 def scoreboard() -> str:
@@ -144,8 +158,14 @@ def scoreboard() -> str:
     return table(["Library", "Code", "Check", "Inputs", "Verdict"], rows)
 
 
+def faults() -> str:
+    """All that the audit and the probe can name."""
+    rows = [[f"`{name}`", one.what, one.fix] for name, one in FAULTS.items() if name != NOT_WRITTEN]
+    return table(["Fault", "Means", "Fix"], rows)
+
+
 TABLES: dict[str, Callable[[], str]] = {
-    write.__name__: write for write in [advice, settings, plan, costs, scoreboard]
+    write.__name__: write for write in [advice, settings, plan, costs, scoreboard, faults]
 }
 
 
