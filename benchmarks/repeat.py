@@ -20,10 +20,17 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def train_each() -> None:
     """Read runs from standard input, and train them with whichever source is on the path."""
+    from rl_details.learners.base import one_thread
+
     found = []
-    for config, seed in json.load(sys.stdin):
-        learner = importlib.import_module(f"rl_details.learners.{config.pop('learner')}")
-        (result,) = learner.train(learner.Config(**config), [seed])
+    for fields, seed in json.load(sys.stdin):
+        learner = importlib.import_module(f"rl_details.learners.{fields.pop('learner')}")
+        config = learner.Config(**fields)
+        with one_thread():  # not every learner has a `train` of its own
+            training = learner.Training(config, [seed], config.inputs())
+            while training.steps < config.steps:
+                training.advance()
+            (result,) = training.results()
         columns = {"score": [result.score], **result.curve}
         found.append({name: list(map(repr, map(float, own))) for name, own in columns.items()})
     json.dump(found, sys.stdout)

@@ -62,6 +62,15 @@ def test_a_borrowed_arm_has_the_scores_of_its_own_study(name):
         assert results.scores(arm).equals(lenders[home].scores(arm))
 
 
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_each_arm_publishes_a_series_on_which_a_rerun_can_disagree(name):
+    study, results = STUDIES[name], published(name)
+    for arm in study.arms.keys() & results.arms:
+        assert any(
+            results.series(arm, *one).notna().any(axis=None) for one in study.agreement_series
+        )
+
+
 def test_the_favoured_arm_has_what_the_published_cells_favour():
     config = STUDIES["ppo_details"].arms["favoured"].config
     for _, row in published("ppo_details").tables["effects"].iterrows():

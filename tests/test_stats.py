@@ -110,3 +110,9 @@ def test_two_tied_runs_show_nothing_in_a_factorial_or_over_tasks():
     assert stats.contrast([[1, 1], [0, 0], [5, 5]], [1, -1, 0]).verdict == "inconclusive"
     task = np.array([[0.1, 0.1, 0.1], [0.0, 0.0, 0.0]])
     assert stats.contrast_over_tasks([task, task], [1, -1]).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize("p_value", [-0.1, 5])
+def test_holm_refuses_what_is_no_probability(p_value):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        stats.holm([0.5, p_value])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import typer
 
-from rl_details.experiments import experiment
+from rl_details.experiments import choosing
 from rl_details.experiments.analysis import analysed
 from rl_details.experiments.study import Study
 from rl_details.results import Results
@@ -84,7 +84,7 @@ def _store(study: Study, results: Results, data: Path) -> None:
 
 def _store_cached_runs(study: Study, published: Results, cache: Path) -> None:
     """Make blocks of what `make reproduce PROFILE=full` has trained with today's code."""
-    requests = experiment.choose(study, profile="full", runs=cache).requests()
+    requests = choosing.choose(study, profile="full", runs=cache).requests()
     entries = Entry.each(cache, [config for config, _ in requests])
     for arm, entry, (config, seeds) in zip(study.arms, entries, requests, strict=True):
         if study.arms[arm].published_in:
@@ -92,7 +92,7 @@ def _store_cached_runs(study: Study, published: Results, cache: Path) -> None:
         if not all(map(entry.holds, seeds)):
             seeds = seeds[len(queue.seeds_held(study, published, arm)) :]
         if found := list(itertools.takewhile(bool, map(entry.load, seeds))):
-            queue.store(study, arm, config, list(filter(None, found)), cache)
+            queue.store_if_committed(study, arm, config, list(filter(None, found)), cache)
 
 
 def _copy_attachments(block: Path, folder: Path) -> None:

@@ -85,14 +85,19 @@ def is_committed(run: Run) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}", run.origin["commit"]))
 
 
-def store(study: Study, arm: str, config: identity.AnyConfig, runs: list[Run], cache: Path) -> None:
-    """Write a finished block, whole or not at all."""
+def store_if_committed(
+    study: Study, arm: str, config: Config, runs: list[Run], cache: Path
+) -> None:
     if not all(map(is_committed, runs)):
-        assert isinstance(config, Config)  # `make stock` does not offer such runs
         raise ValueError(
             f"{study.name}: {arm} was trained from code that was not committed. Commit, delete "
             f"{Entry.each(cache, [config])[0].folder}, and train it again."
         )
+    store(study, arm, config, runs, cache)
+
+
+def store(study: Study, arm: str, config: identity.AnyConfig, runs: list[Run], cache: Path) -> None:
+    """Write a finished block, whole or not at all."""
     first = runs[0].result.seed
     folder = cache / "blocks" / study.name / f"{arm}-{first:05}"
     partial = folder.with_name(f"{uuid.uuid4().hex}.partial")
@@ -111,7 +116,7 @@ def train(blocks: list[Block], cache: Path, workers: int) -> None:
         requests = [(b.study.prepare(b.study.arms[b.arm].config, cache), b.seeds) for b in turn]
         found = find_or_train(requests, runs=cache, workers=workers)
         for block, (config, _), runs in zip(turn, requests, found, strict=True):
-            store(block.study, block.arm, config, runs, cache)
+            store_if_committed(block.study, block.arm, config, runs, cache)
             print(f"Ready for `make publish`: {block}", flush=True)
 
 

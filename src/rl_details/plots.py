@@ -198,7 +198,9 @@ def scores(
         noun = "run" if count == 1 else "runs"
         names.append(f"{textwrap.fill(name, 14)}\n{count} {noun}")
     name_columns(ax, names)
-    ax.set(xlim=(-0.5, len(names) - 0.4), ylabel=METRICS.get(metric, metric))
+    # A score is a return in one study and an error in another, so it gets no closer name.
+    label = "Score" if metric == "score" else METRICS.get(metric, metric)
+    ax.set(xlim=(-0.5, len(names) - 0.4), ylabel=label)
     ax.grid(axis="x", visible=False)
     return ax
 

@@ -236,6 +236,8 @@ def holm(p_values: ArrayLike) -> FloatArray:
     array([0.03, 0.06, 0.06])
     """
     p_values = _scores("p_values", p_values, at_least=0)
+    if ((p_values < 0) | (p_values > 1)).any():
+        raise ValueError("p_values must lie from 0 to 1")
     order = p_values.argsort()
     tests_left = np.arange(len(order), 0, -1)
     corrected = np.maximum.accumulate(p_values[order] * tests_left)

@@ -151,3 +151,15 @@ def test_mujocos_private_timer_is_not_needed(monkeypatch):
     monkeypatch.setattr(lean_mujoco.ctypes, "CDLL", lambda _: lean_mujoco.ctypes.pythonapi.missing)
     monkeypatch.setattr(lean_mujoco, "_timer", lean_mujoco._timer.__wrapped__)
     np.testing.assert_equal(make_envs("Walker2d-v4", [0]).step(action), expected)
+
+
+@pytest.mark.parametrize("limit", [0, -5])
+def test_a_time_limit_that_no_episode_can_meet_is_refused(limit):
+    with pytest.raises(ValueError, match="time_limit"):
+        make_envs("CartPole-v1", [0], time_limit=limit)
+
+
+@pytest.mark.parametrize("action", [-1, 2])
+def test_cartpole_refuses_a_choice_that_it_does_not_have(action):
+    with pytest.raises(ValueError, match="from 0 to 1"):
+        make_envs("CartPole-v1", [0]).step(np.array([action]))

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import scipy.stats
 
-from rl_details.learners import ppo
+from rl_details.learners import off_policy, ppo
 from rl_details.results import effects
 from rl_details.results.files import compare_files
 from rl_details.studies import compare, factorial
@@ -220,3 +220,41 @@ def test_other_scores_under_the_same_labels_are_another_answer(tmp_path):
         compare({"a": noisy(1), "b": noisy(0)}, workers=1).results.save(tmp_path)
     with pytest.raises(ValueError, match="another question"):
         compare({"a": noisy(2), "b": noisy(0)}, workers=1).results.save(tmp_path)
+
+
+@pytest.mark.parametrize("metric", ["steps", "slope", "diverged", "seed"])
+def test_a_functions_metric_is_never_taken_from_a_column_of_the_same_name(metric):
+    arms = {"a": lambda seed: {metric: 110 + seed}, "b": lambda seed: {metric: 100 + seed}}
+    with pytest.raises(ValueError, match=f"my_{metric}"):
+        compare(arms, seeds=3, metric=metric, workers=1)
+
+
+def test_an_error_that_is_measured_after_training_has_no_value_at_a_step():
+    arms = {name: off_policy.Config(estimator=name) for name in ["keep", "drop"]}
+    with pytest.raises(ValueError, match="no value at a step"):
+        compare(arms, at=4096, workers=1)
+
+
+def test_one_named_task_is_judged_and_shown_as_if_it_were_not_named():
+    def score(seed, size, env_id=None):
+        return 100 + size + noisy(0)(seed) / 10
+
+    plain, named = (
+        factorial(score, {"size": [1, 0]}, margin=5, tasks=tasks, workers=1).effects
+        for tasks in [None, ["T-v0"]]
+    )
+    pd.testing.assert_frame_equal(plain, named)
+    assert named.verdict.item() == "equivalent"
+
+    arms = {"a": partial(score, size=1), "b": partial(score, size=0)}
+    answer = compare(arms, tasks=["T-v0"], workers=1)
+    assert "all tasks" not in answer.table.markdown()
+    assert [ax.get_ylabel() for ax in answer.figure.axes] == ["Score"]
+
+
+def test_an_arms_scores_on_several_tasks_are_not_passed_off_as_seeds():
+    arms = {"a": lambda seed, env_id: seed, "b": lambda seed, env_id: -seed}
+    results = compare(arms, seeds=3, tasks=["x", "y"], workers=1).results
+    with pytest.raises(ValueError, match=r"on\('x'\)"):
+        results.scores("a")
+    assert results.on("x").scores("a").tolist() == [0, 1, 2]

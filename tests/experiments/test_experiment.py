@@ -11,7 +11,7 @@ import pytest
 import rl_details as rd
 from rl_details.answers import own_runs
 from rl_details.answers.notebook import findings
-from rl_details.experiments import experiment
+from rl_details.experiments import choosing, experiment
 from rl_details.experiments.analysis import analysed
 from rl_details.experiments.study import Arm, Size, Study
 from rl_details.learners import ppo
@@ -33,7 +33,7 @@ STUDY = Study(
 
 
 def tiny(profile, **given):
-    return experiment.choose(STUDY, profile=profile, workers=1, **given).results()
+    return choosing.choose(STUDY, profile=profile, workers=1, **given).results()
 
 
 def made_up(study, scores, margin=None, **changes):
@@ -165,6 +165,8 @@ def test_quick_runs_say_whether_they_agree_with_the_published_ones():
         ("returns_to_go", "chain_aligned", "chain_shifted"),
         ("recurrent_state", "stored_4", "zeroed_4"),
         ("off_policy", "wis", "wis_rllib"),
+        ("why_scaling", "hopper_reach_per_step", "hopper_reach_none"),
+        ("why_scaling", "reach_per_step", "reach_times_100"),
     ],
 )
 def test_the_runs_of_the_wrong_arm_do_not_agree(name, right, wrong):
@@ -231,4 +233,4 @@ def test_the_user_may_say_what_a_failed_run_scores():
     rows = [analysed(STUDIES["timeouts"], failing, failed=f).comparisons for f in [None, "drop", 0]]
     assert [row.verdict[0] for row in rows] == ["incomplete", "better", "better"]
     assert [row.seeds[0] for row in rows[1:]] == [19, 20]
-    assert experiment.choose(STUDIES["timeouts"], failed="drop").failed == "drop"
+    assert choosing.choose(STUDIES["timeouts"], failed="drop").failed == "drop"

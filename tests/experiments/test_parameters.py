@@ -1,7 +1,7 @@
 import pytest
 
 from rl_details.experiments import parameters
-from rl_details.experiments.experiment import choose
+from rl_details.experiments.choosing import choose
 from rl_details.studies.catalog import STUDIES
 
 SCALING, TIMEOUTS, RETURNS = (STUDIES[n] for n in ["reward_scaling", "timeouts", "returns_to_go"])

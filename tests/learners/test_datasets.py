@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from rl_details.envs.registry import make_envs
-from rl_details.learners import datasets
 from rl_details.learners import decision_transformer as dt
+from rl_details.learners import minari_datasets
 from rl_details.learners.episodes import play
 
 NAME = "mine/hopper-v0"
@@ -20,7 +20,7 @@ def episodes(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     envs = make_envs("Hopper-v5", [0, 1, 2], time_limit=20)
     played = play(envs, lambda seen, _: rng.uniform(-1, 1, (len(seen), 3)))
-    datasets.save(tmp_path / NAME, NAME, "Hopper-v5", played, "Random actions.")
+    minari_datasets.save(tmp_path / NAME, NAME, "Hopper-v5", played, "Random actions.")
     return played
 
 
@@ -47,9 +47,9 @@ def test_a_users_dataset_trains_by_id_or_by_folder(episodes, tmp_path):
 
 
 def test_an_unusable_dataset_says_why(episodes, tmp_path):
-    datasets.save(tmp_path / "empty-v0", "empty-v0", "Hopper-v5", [], "Nothing.")
+    minari_datasets.save(tmp_path / "empty-v0", "empty-v0", "Hopper-v5", [], "Nothing.")
     episodes[0].rewards[0] = np.nan
-    datasets.save(tmp_path / "nan-v0", "nan-v0", "Hopper-v5", episodes, "Spoiled.")
+    minari_datasets.save(tmp_path / "nan-v0", "nan-v0", "Hopper-v5", episodes, "Spoiled.")
     for dataset, env_id, message in [
         ("nowhere-v0", "Hopper-v5", "'nowhere-v0' is missing"),
         ("empty-v0", "Hopper-v5", "'empty-v0' is empty"),

@@ -9,7 +9,7 @@ import pytest
 
 from rl_details.envs.registry import make_envs
 from rl_details.envs.tasks import LAKE
-from rl_details.learners import a2c, datasets, off_policy, ppo, recurrent_ppo
+from rl_details.learners import a2c, minari_datasets, off_policy, ppo, recurrent_ppo
 from rl_details.learners import decision_transformer as dt
 
 
@@ -83,7 +83,7 @@ def test_a_minari_dataset_of_discrete_states_becomes_one_hot(tmp_path, monkeypat
         truncations=[False, False],
     )
     minari.create_dataset_from_buffers("lake-v0", [episode], env=LAKE)
-    data = datasets.load("lake-v0", None, LAKE, None)
+    data = minari_datasets.load("lake-v0", None, LAKE, None)
     assert data["observations"].tolist() == np.eye(16)[[0, 4]].tolist()
     config = dt.Config(env_id=LAKE, dataset="lake-v0", total_steps=2, eval_episodes=1)
     assert not dt.train(config)[0].diverged

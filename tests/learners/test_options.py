@@ -1,6 +1,5 @@
 """Each option of PPO and A2C, against one seed's update written in plain `torch.nn`."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -148,10 +147,13 @@ def test_a_saved_policy_acts_as_the_learner_did(name, tmp_path):
     np.testing.assert_allclose(loaded.act(raw), expected, atol=1e-6)
     np.testing.assert_array_equal(loaded.log_std, training.network.actor.detached[-1][0, 0])
 
-    about = json.loads(np.load(tmp_path / "policy.npz")["about"].item())
-    release_1_would_misread_it = name in ("activation", "squash_mean", "all", "a2c")
-    assert about["format_version"] == (2 if release_1_would_misread_it else 1)
-    assert ("activation" in about) == release_1_would_misread_it
+
+def test_a_saved_policy_keeps_its_actions_within_the_bounds_as_training_does(tmp_path):
+    config = ppo.Config(env_id="Pendulum-v1", initial_std=5.0)
+    ppo.Training(config, SEEDS, {}).policy(0).save(tmp_path / "policy.npz")
+    loaded = ppo.Policy.load(tmp_path / "policy.npz")
+    actions = loaded.act(np.zeros((100, 3)), np.random.default_rng(0))
+    assert (actions.min(), actions.max()) == (-2, 2)
 
 
 @pytest.mark.parametrize("name", ["initial_std", "squash_mean"])

@@ -15,7 +15,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 
 from rl_details.envs.registry import make_envs
 from rl_details.envs.tasks import Chain
-from rl_details.learners import a2c, datasets, ppo, recurrent_ppo
+from rl_details.learners import a2c, minari_datasets, ppo, recurrent_ppo
 from rl_details.learners import decision_transformer as dt
 from rl_details.learners.distributions import MultiCategorical
 
@@ -222,7 +222,7 @@ def test_a_dataset_of_dicts_needs_the_arguments_that_it_was_made_with(
         truncations=[False],
     )
     minari.create_dataset_from_buffers("match-v0", [episode], env=gym.make("Own-v0", bonus=5))
-    data = datasets.load("match-v0", None, "Own-v0", None, {"bonus": 5})
+    data = minari_datasets.load("match-v0", None, "Own-v0", None, {"bonus": 5})
     assert data["observations"].tolist() == [[0, 0, 1, 1]]
     assert data["actions"].tolist() == [[0, 1, 0, 0, 1]]
     with pytest.raises(ValueError, match="bonus=5 in place of 2"):

@@ -7,13 +7,14 @@ from dataclasses import replace
 import gymnasium as gym
 import pytest
 
+from rl_details.experiments import choosing, experiment
 from rl_details.experiments.study import on_fresh_seeds
 from rl_details.libraries import stock_sb3
 from rl_details.results.published import Published
 from rl_details.runs import identity
 from rl_details.studies import libraries
 from scoreboard import environments
-from tools import publish, stock
+from tools import publish, queue, stock
 
 PAIR = ["sb3_bootstrap", "sb3_terminal"]
 TWO_SEEDS = {name: replace(libraries.STOCK_ARMS[name], seeds=2) for name in PAIR}
@@ -64,6 +65,20 @@ def test_stock_arms_resume_and_are_published_with_their_versions(started, tmp_pa
     assert results.manifest["arms"]["sb3_terminal"]["versions"] == {"stable-baselines3": "9.9"}
     with pytest.raises(ValueError, match="was trained by stable-baselines3"):
         _ = results.arm("sb3_terminal").config
+
+
+def test_another_margin_keeps_the_stock_arms(started, tmp_path, empty_cache, monkeypatch):
+    tiny = libraries.STUDY.arms["like_rllib_scaled"]
+    tiny = replace(tiny, config=replace(tiny.config, **tiny.smoke.changes), seeds=2)
+    study = replace(STUDY, arms={"like_rllib_scaled": tiny})
+    stock.train(study, PAIR, "full", empty_cache, workers=1)
+    queue.train([queue.Block(study, "like_rllib_scaled", tiny.seed_range())], empty_cache, 1)
+    publish.merge(study, None, tmp_path)
+    monkeypatch.setattr(
+        experiment, "load_published", lambda _: Published.load(tmp_path / "libraries")
+    )
+
+    assert choosing.choose(study, margin=5).results().comparison(*PAIR).difference == 100
 
 
 def test_edited_code_trains_again_and_is_not_published(started, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 
 import rl_details as rd
 from rl_details.answers import notebook, sliders
-from rl_details.experiments import experiment
+from rl_details.experiments import choosing
 from rl_details.reproduce.notebooks import find_notebooks
 from rl_details.studies.catalog import STUDIES
 
@@ -95,9 +95,7 @@ def test_every_suggestion_makes_a_plan_that_can_train(name):
     for line in filter(None, lines):
         given = {}
         exec(line, {}, given)
-        plan = experiment.choose(
-            STUDIES[name], profile="quick", **given.pop("changes", {}), **given
-        )
+        plan = choosing.choose(STUDIES[name], profile="quick", **given.pop("changes", {}), **given)
         if name != "returns_to_go" or "dataset" in given:  # its own dataset takes a minute to play
             plan.check()
 

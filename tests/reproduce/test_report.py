@@ -6,6 +6,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 
 from rl_details import plots
 from rl_details.answers import sliders
+from rl_details.answers.own_runs import HOW_TO_START
 from rl_details.reproduce import markup, report
 from rl_details.reproduce.notebooks import find_notebooks
 
@@ -56,6 +57,16 @@ def test_a_slider_has_a_picture_for_each_position_and_shows_the_one_that_it_star
     frames = re.findall('<div class=frame( hidden)?><output>(.)<.*?base64,(.*?)"', html)
     assert [frame[:2] for frame in frames] == [(" hidden", "1"), ("", "2"), (" hidden", "3")]
     assert len({frame[2] for frame in frames}) == 3
+
+
+def test_the_readers_own_effects_come_first_unless_nothing_was_trained(tmp_path):
+    own = new_markdown_cell("Mine", metadata={"tags": ["opens-report"]})
+    cells = [*map(new_markdown_cell, ["# Title", "Published", "## Your runs"]), own]
+    html = page(tmp_path, *cells)
+    assert html.index("<h1>Title") < html.index("<p>Mine") < html.index("<p>Published")
+
+    untrained = new_code_cell("show()", outputs=[new_output("stream", text=HOW_TO_START)])
+    assert "<p>Mine" not in page(tmp_path, *cells, untrained)
 
 
 def test_a_link_to_a_notebook_that_is_not_in_the_report_names_it(tmp_path):

@@ -92,6 +92,7 @@ def test_without_a_direction_the_verdict_is_neutral():
         (["train/value_loss", "final_loss", "LossQ_loss", "reward_model_loss"], False),
         (["kl", "value", "losses/entropy", "std_reward", "StdEpRet", "steps_to_success"], None),
         (["reward_scale", "episode_length", "cost_return", "losses/reward", "loss_scale"], None),
+        (["steps_per_success", "episodes_before_success", "failure_score"], None),
     ],
 )
 def test_only_a_plain_name_gives_a_direction(names, expected):

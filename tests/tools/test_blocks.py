@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
-from rl_details.experiments import experiment
+from rl_details.experiments import choosing
 from rl_details.experiments.study import Arm, Size, Study
 from rl_details.learners import ppo
 from rl_details.results import Results
@@ -64,7 +64,7 @@ def test_blocks_add_up_to_the_whole_experiment(sitting, capsys, tmp_path):
     assert (about["seeds"], about["commit"]) == (5, "2" * 40)
     assert about["other_commits"] == {"1" * 40: [0, 1]}
     assert (tmp_path / "tiny" / "notes" / "a.txt").read_text() == "[0, 1]"
-    whole = experiment.choose(STUDY, profile="full", workers=1).results()
+    whole = choosing.choose(STUDY, profile="full", workers=1).results()
     for name, table in whole.tables.items():
         pd.testing.assert_frame_equal(results.tables[name], table)
 
@@ -99,7 +99,7 @@ def test_uncommitted_code_and_other_versions_are_refused(sitting, monkeypatch, e
 def test_runs_of_the_full_profile_are_published_too(tmp_path, monkeypatch):
     monkeypatch.setattr(identity, "commit", lambda: "1" * 40)
     for seeds, merged in [(2, ["a (seeds 0 to 1)"]), (2, []), (5, ["a (seeds 0 to 4)"])]:
-        experiment.choose(STUDY, profile="full", arms="a", seeds=seeds, workers=1).results()
+        choosing.choose(STUDY, profile="full", arms="a", seeds=seeds, workers=1).results()
         assert publish.merge(STUDY, None, tmp_path) == merged
     assert Results.load(tmp_path / "tiny").scores("a").index.tolist() == list(range(5))
 

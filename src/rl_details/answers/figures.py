@@ -1,7 +1,6 @@
 """The figures of a user's own question."""
 
 import itertools
-import math
 import textwrap
 
 import numpy as np
@@ -17,6 +16,7 @@ from rl_details.sheet import Sheet
 
 COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.AMBER, plots.GREY]
 MOST_TASKS = 3  # with more, the tasks' panels have pages of their own
+CURVES_NOTE = f"{plots.BANDS} Hairlines: single seeds."
 
 
 def arm_colors(results: Results) -> dict[str, str]:
@@ -27,43 +27,63 @@ def arm_colors(results: Results) -> dict[str, str]:
 
 def comparison(results: Results) -> Sheet:
     """The curves beside every run's score; or the differences over tasks, and a few tasks."""
-    rows, colors = results.comparisons, arm_colors(results)
-    *others, baseline = colors
-    title = f"{', '.join(others)} against {baseline}"
-    own = {results.config(arm).get("env_id", "") for arm in colors}
-    if tasks := results.tasks or sorted(own - {""}):
-        title += f" on {' and '.join(tasks) if len(tasks) < 3 else f'{len(tasks)} tasks'}"
-
-    shown = results.tasks if len(results.tasks) <= MOST_TASKS else []
-    parts = [results.on(task) for task in shown] if results.tasks else [results]
-    curved = [part for part in parts if curve_columns(part)]
+    if len(results.tasks) > 1:
+        return _several_tasks(results)
+    colors = arm_colors(results)
     notes = [captions.run_counts(results)]
-    if curved:
-        notes.append(f"{plots.BANDS} Hairlines: single seeds.")
-    if len(curved) < len(parts) or not results.tasks:
-        notes.append(plots.DOTS)
-    panels = len(parts) + bool(results.tasks or curved)
-    columns = 2 if panels == 4 else panels
-    note = " ".join(notes + captions.remarks(results))
-    figure, axes = plots.sheet(title, note, (math.ceil(panels / columns), columns))
-
-    if results.tasks:
-        overall = rows[rows.task == ALL]
-        unit = captions.scale_name(results)
-        names = [name_of(row.arm, row.verdict == "incomplete") for row in overall.itertuples()]
-        intervals(axes[0], overall, names, f"Difference in the mean, {unit}")
-        axes[0].set_title("All tasks, with 95% intervals")
-        for ax, task, part in zip(axes[1:], shown, parts, strict=True):
-            (curves_panel if curve_columns(part) else dots_panel)(ax, part, colors)
-            ax.set_title(task)
-        for legend in list(filter(None, (ax.get_legend() for ax in axes)))[1:]:
-            legend.remove()
-        figure.panel_height = 1.8 if panels == 4 else None
-    else:
-        dots_panel(axes[-1], results, colors)
-        if curved:
-            curves_panel(axes[0], results, colors)
+    has_curves = bool(curve_columns(results))
+    if has_curves:
+        notes.append(CURVES_NOTE)
+    note = " ".join([*notes, plots.DOTS, *captions.remarks(results)])
+    figure, axes = plots.sheet(_title(results), note, (1, 1 + has_curves))
+    dots_panel(axes[-1], results, colors)
+    if has_curves:
+        curves_panel(axes[0], results, colors)
     return figure
+
+
+def _several_tasks(results: Results) -> Sheet:
+    colors = arm_colors(results)
+    shown = results.tasks if len(results.tasks) <= MOST_TASKS else []
+    parts = [results.on(task) for task in shown]
+    have_curves = [bool(curve_columns(part)) for part in parts]
+    notes = [captions.run_counts(results)]
+    if any(have_curves):
+        notes.append(CURVES_NOTE)
+    if not all(have_curves):
+        notes.append(plots.DOTS)
+    panels = 1 + len(parts)
+    shape = (2, 2) if panels == 4 else (1, panels)
+    figure, axes = plots.sheet(_title(results), " ".join(notes + captions.remarks(results)), shape)
+    if panels == 4:
+        figure.panel_height = 1.8
+
+    overall = results.comparisons[results.comparisons.task == ALL]
+    names = [name_of(row.arm, row.verdict == "incomplete") for row in overall.itertuples()]
+    intervals(axes[0], overall, names, f"Difference in the mean, {captions.scale_name(results)}")
+    axes[0].set_title("All tasks, with 95% intervals")
+    for ax, task, part in zip(axes[1:], shown, parts, strict=True):
+        if curve_columns(part):
+            curves_panel(ax, part, colors)
+        else:
+            dots_panel(ax, part, colors)
+        ax.set_title(task)
+    legends = list(filter(None, (ax.get_legend() for ax in axes)))
+    for legend in legends[1:]:
+        legend.remove()
+    return figure
+
+
+def _title(results: Results) -> str:
+    *others, baseline = arm_colors(results)
+    title = f"{', '.join(others)} against {baseline}"
+    env_ids = {results.config(arm).get("env_id", "") for arm in results.arms}
+    tasks = results.tasks or sorted(env_ids - {""})
+    if len(tasks) > 2:
+        return f"{title} on {len(tasks)} tasks"
+    if tasks:
+        return f"{title} on {' and '.join(tasks)}"
+    return title
 
 
 def effects(results: Results) -> Sheet:
@@ -73,9 +93,9 @@ def effects(results: Results) -> Sheet:
     figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
     names = [f"{row.factor}: {row['first']} − {row.second}" for _, row in rows.iterrows()]
     label = f"Difference in {sentences.metric_name(rows.metric.iloc[0])}"
-    intervals(
-        ax, rows, names, f"{label}, {captions.scale_name(results)}" if results.tasks else label
-    )
+    if len(results.tasks) > 1:
+        label += f", {captions.scale_name(results)}"
+    intervals(ax, rows, names, label)
     return figure
 
 

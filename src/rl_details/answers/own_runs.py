@@ -58,7 +58,8 @@ def show_overview(
 ) -> None:
     """Do what `show` does for a ``figure`` of several ``studies``, which store their own data.
 
-    The figures in ``more`` follow it, if these runs have the arms that they need.
+    It is saved under its function's name. The figures in ``more`` follow it, if these runs have the
+    arms that they need.
     """
     untouched = all(map(is_untouched, studies.values()))
     if untouched:
@@ -66,10 +67,11 @@ def show_overview(
         if not out:
             return
     further, _ = drawn(studies, more)
-    sheets = {"overview": figure(studies)}
-    sheets |= {f"overview_{name}": sheet for name, sheet in further.items()}
+    subject = figure.__name__
+    sheets = {subject: figure(studies)}
+    sheets |= {f"{subject}_{name}": sheet for name, sheet in further.items()}
     if out:
-        with _writing(out, "overview", [one.question for one in studies.values()]) as new:
+        with _writing(out, subject, [one.question for one in studies.values()]) as new:
             for name, sheet in sheets.items():
                 sheet.save(new / f"{name}.png")
     if untouched:
@@ -174,7 +176,7 @@ def every_arm(results: Results, names: Mapping[str, str]) -> Sheet:
         note += " Dotted: where the mean of as many published seeds falls, 95 times in 100."
     figure, (left, right) = plots.sheet(plots.title(results, "every arm", arms), note, (1, 2))
     plots.curves(results.curves, learning_curve(results), arms, ax=left)
-    plots.scores(results.summary, "score", arms, ax=right).set_ylabel("Score")
+    plots.scores(results.summary, "score", arms, ax=right)
     for arm, color in zip(arms, plots.COLORS, strict=False):
         if arm in repeated:
             stored = published(results.manifest["study"])

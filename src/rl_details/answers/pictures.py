@@ -34,7 +34,7 @@ def value_sizes() -> Sheet:
 
 def two_endings() -> Sheet:
     """Show an episode that terminates, beside one that is cut off with a future still ahead."""
-    figure, ax = _board("Two ways for an episode to end", width=10, rows=2)
+    figure, ax = _board("Two ways for an episode to end", rows=2)
     _label(ax, (0, 1), "Termination")
     _chain(ax, [(2 + step, 1) for step in range(3)], ["+3"] * 3, INK)
     _arrow(ax, (4, 1), (5, 1))
@@ -52,7 +52,7 @@ def two_endings() -> Sheet:
 
 def tokens() -> Sheet:
     """Show the sequence that Decision Transformer reads, and the action that it predicts."""
-    figure, ax = _board("What Decision Transformer reads and predicts", width=10, rows=2)
+    figure, ax = _board("What Decision Transformer reads and predicts", rows=2)
     for step, to_go in enumerate([15, 14, 12]):
         x = 0.6 + 3.3 * step
         _box(ax, (x, 1), f"to go: {to_go}", RIGHT)
@@ -68,7 +68,7 @@ def tokens() -> Sheet:
 
 def chunks() -> Sheet:
     """Show a recurrent state as it passes along an episode, and as training cuts that up."""
-    figure, ax = _board("One episode, as it is played and as it is trained on", width=10, rows=2)
+    figure, ax = _board("One episode, as it is played and as it is trained on", rows=2)
     steps = [f"step {number}" for number in range(1, 7)]
     places = [2.2, 3.4, 4.6, 6.9, 8.1, 9.3]
     _label(ax, (0, 1), "Acting")
@@ -87,7 +87,7 @@ def chunks() -> Sheet:
 
 def reweighting() -> Sheet:
     """Show two logged episodes, and the weights that make them stand for another policy's."""
-    figure, ax = _board("Weights make one policy's log speak for another", width=10, rows=2)
+    figure, ax = _board("Weights make one policy's log speak for another", rows=2)
     rows = [(1, "stays, and earns 1", 0.9, RIGHT), (0, "quits, and earns 0", 0.1, FAULTY)]
     _box(ax, (0.5, 0.5), "start", INK)
     for y, outcome, chance, color in rows:
@@ -119,7 +119,7 @@ def factorial() -> Sheet:
 
 def last_layer() -> Sheet:
     """Show how a critic's value is made of units that each lie between -1 and 1."""
-    figure, ax = _board("How a critic makes a value", width=10, rows=3)
+    figure, ax = _board("How a critic makes a value", rows=3)
     for y, number in [(2, "1"), (1, "2"), (0, "64")]:
         _arrow(ax, (0.5, 1), (2.2, y))
         _arrow(ax, (5.9, y), (7.3, 1))
@@ -135,7 +135,7 @@ def last_layer() -> Sheet:
 
 def way_to_the_actor() -> Sheet:
     """Show the two ways by which the size of the rewards can reach the actor."""
-    figure, ax = _board("How the size of the rewards can reach the actor", width=10, rows=2)
+    figure, ax = _board("How the size of the rewards can reach the actor", rows=2)
     for y, way in [(1, "its values, in the advantages"), (0, "its gradient, in the shared clip")]:
         _arrow(ax, (2.9, 0.5), (4.9, y))
         _arrow(ax, (7.2, y), (9.2, 0.5))
@@ -159,9 +159,9 @@ def same_gain() -> Sheet:
     return figure
 
 
-def _board(title: str, width: float, rows: int) -> tuple[Sheet, Axes]:
+def _board(title: str, rows: int) -> tuple[Sheet, Axes]:
     figure, (ax,) = plots.sheet(title, height=0.9 * rows)
-    ax.set(xlim=(-0.1, width), ylim=(-0.65, rows - 0.6))
+    ax.set(xlim=(-0.1, 10), ylim=(-0.65, rows - 0.6))
     ax.set_axis_off()
     return figure, ax
 

@@ -91,7 +91,7 @@ class Answer(Report):
     def table(self) -> tables.Table:
         rows, notes = self.comparisons, captions.remarks(self.results)
         titles = {"task": "Task", "arm": "Arm", "baseline": "Baseline"}
-        if self.results.tasks:
+        if len(self.results.tasks) > 1:
             notes.insert(
                 0,
                 f"Each arm minus {rows.baseline.iloc[0]}. The row of {ALL} is the mean, "
@@ -216,10 +216,11 @@ class Effects(Report):
             return figures.effects(self.results)
 
     def _lines(self, markdown: bool) -> list[str]:
-        text, first = literal if markdown else str, self.effects.iloc[0]
+        text = literal if markdown else str
+        first = self.effects.iloc[0]
         metric = text(sentences.metric_name(first.metric))
         about = f"Each factor's first level minus its second, in {metric}, from {first.runs} runs"
-        if self.results.tasks:
+        if len(self.results.tasks) > 1:
             about += f" over all tasks, {captions.scale_name(self.results)}"
         lines = [f"{about}.", self.table.markdown() if markdown else repr(self.table)]
         if len(self.interactions):

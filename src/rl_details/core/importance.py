@@ -13,12 +13,17 @@ from rl_details.core.checks import FloatArray, IntArray, count, finite, fraction
 Ragged = Sequence[ArrayLike] | NDArray[Any]  # [episode][step]
 Ended = Literal["keep", "drop"]
 
+NEGLIGIBLE_DISCOUNT = 1e-3
+FEW_EPISODES = 30  # weights that rest on fewer than this, and on under half, have collapsed
+
 
 class Steps:
     """Episodes end to end. A step's weight is the product of target / behaviour up to it."""
 
     def __init__(self, rewards: FloatArray, log_ratios: FloatArray, lengths: IntArray) -> None:
-        self.rewards, self.lengths, self.starts = rewards, lengths, lengths.cumsum() - lengths
+        self.rewards = rewards
+        self.lengths = lengths
+        self.starts = lengths.cumsum() - lengths
         self.time = np.arange(len(rewards)) - self.starts.repeat(lengths)
         self.log_weights = np.empty(len(rewards))
         order = lengths.argsort()  # equal lengths at once: no rounding passes between episodes
@@ -74,15 +79,17 @@ def normalized_weights(steps: Steps, ended_episodes: Ended) -> FloatArray:
     """``weight[t] / mean_weight[t]``, where an ended episode stays in the mean or leaves it."""
     log_totals = log_sums(steps.log_weights, steps.time)
     if ended_episodes == "keep":  # as if it went on, with its last weight and no reward
-        last = steps.log_weights[steps.starts + steps.lengths - 1]
-        ended = np.logaddexp.accumulate(log_sums(last, steps.lengths))[:-1]
+        last_log_weights = steps.log_weights[steps.starts + steps.lengths - 1]
+        by_length = log_sums(last_log_weights, steps.lengths)
+        ended = np.logaddexp.accumulate(by_length)[:-1]  # at step t, those of at most t steps
         log_totals = np.logaddexp(log_totals, ended)
         episodes = np.array(len(steps.lengths))
     elif ended_episodes == "drop":  # RLlib's normaliser
         episodes = np.bincount(steps.time)[steps.time]
     else:
         raise ValueError(f"ended_episodes must be 'keep' or 'drop', not {ended_episodes!r}")
-    if (empty := np.isneginf(log_totals)).any():
+    empty = np.isneginf(log_totals)
+    if empty.any():
         message = f"all weights are zero from step {empty.argmax()} on, so those steps add 0"
         warnings.warn(message, RuntimeWarning, stacklevel=3)
     return episodes * np.exp(steps.log_weights - np.where(empty, 0, log_totals)[steps.time])
@@ -107,13 +114,14 @@ def single_step_importance_sampling(
     rewards = finite("rewards", rewards)
     behavior = finite("behavior_probs", behavior_probs, rewards.shape).copy()
     target = finite("target_probs", target_probs, rewards.shape).copy()
-    base = weighted_importance_sampling(*(x[:, None] for x in (rewards, behavior, target)), gamma=1)
+    as_episodes = [column[:, None] for column in (rewards, behavior, target)]
+    base = weighted_importance_sampling(*as_episodes, gamma=1)
     return SingleStepEstimate(
         **vars(base),
         weights=target / behavior,
         behavior_probs=behavior,
         target_probs=target,
-        v_gain_ste=base.v_target_std / (base.v_behavior * (len(rewards) - 1) ** 0.5 or np.nan),
+        v_gain_ste=_ratio(base.v_target_std, base.v_behavior * (len(rewards) - 1) ** 0.5),
     )
 
 
@@ -122,10 +130,11 @@ def epsilon_greedy(probs: ArrayLike, epsilon: float, n_actions: int) -> FloatArr
 
     ``probs`` has any shape, which the result keeps.
     """
-    mixed, epsilon = finite("probs", [probs])[0], fraction("epsilon", epsilon)
-    if ((mixed < 0) | (mixed > 1)).any():
+    (chances,) = finite("probs", [probs])  # in a list, as it may be a single number
+    epsilon = fraction("epsilon", epsilon)
+    if ((chances < 0) | (chances > 1)).any():
         raise ValueError("probs must lie from 0 to 1")
-    return np.asarray((1 - epsilon) * mixed + epsilon / count("n_actions", n_actions))
+    return np.asarray((1 - epsilon) * chances + epsilon / count("n_actions", n_actions))
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -135,16 +144,37 @@ def summarize(steps: Steps, weights: FloatArray, gamma: float) -> Estimate:
     terms = steps.rewards * discounts[steps.time]
     behavior = np.add.reduceat(terms, steps.starts)
     target = np.add.reduceat(np.where(terms == 0, 0, terms * weights), steps.starts)
-    means = float(target.mean()), float(behavior.mean())
-    stds, gain = (float(target.std()), float(behavior.std())), means[0] / (means[1] or np.nan)
 
-    # Kish's formula, on each episode's weight at its last step that the discount leaves in play.
-    last = steps.log_weights[steps.starts + steps.lengths.clip(max=(discounts > 1e-3).sum()) - 1]
-    last = np.exp(last - np.nan_to_num(last.max()))
-    size = float(last.sum() ** 2 / max(np.square(last).sum(), 1))
-    collapsed = size < min(30, (len(last) + 1) / 2)
-    notice = f"the weights have collapsed onto about {size:.1f} of {len(last)} episodes"
-    return Estimate(target, behavior, *means, *stds, gain, size, notice if collapsed else "")
+    size = _effective_sample_size(steps, discounts)
+    episodes = len(steps.lengths)
+    notice = ""
+    if size < min(FEW_EPISODES, (episodes + 1) / 2):
+        notice = f"the weights have collapsed onto about {size:.1f} of {episodes} episodes"
+    return Estimate(
+        episode_v_target=target,
+        episode_v_behavior=behavior,
+        v_target=float(target.mean()),
+        v_behavior=float(behavior.mean()),
+        v_target_std=float(target.std()),
+        v_behavior_std=float(behavior.std()),
+        v_gain=_ratio(float(target.mean()), float(behavior.mean())),
+        effective_sample_size=size,
+        notice=notice,
+    )
+
+
+def _effective_sample_size(steps: Steps, discounts: FloatArray) -> float:
+    """Kish's formula, on each episode's weight at the last step that the discount leaves in."""
+    horizon = (discounts > NEGLIGIBLE_DISCOUNT).sum()
+    log_weights = steps.log_weights[steps.starts + steps.lengths.clip(max=horizon) - 1]
+    weights = np.exp(log_weights - np.nan_to_num(log_weights.max()))  # the largest is 1, if any is
+    return float(weights.sum() ** 2 / max(np.square(weights).sum(), 1))
+
+
+def _ratio(numerator: float, denominator: float) -> float:
+    if denominator == 0:
+        return np.nan
+    return numerator / denominator
 
 
 @np.errstate(divide="ignore")

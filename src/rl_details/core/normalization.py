@@ -40,12 +40,12 @@ class RunningMoments:
         if samples.shape[1:] != self.mean.shape or not len(samples):
             raise ValueError(f"samples has shape {samples.shape}, expected n × {self.mean.shape}")
         self.count += len(samples)
-        new = len(samples) / self.count
+        share = len(samples) / self.count  # of the new samples, among all so far
         mean = samples.sum(axis=0) / len(samples)  # np.mean and np.var take twice as long
         var = np.square(samples - mean).sum(axis=0) / len(samples)
         shift = mean - self.mean
-        self.mean = self.mean + new * shift
-        self.var = (1 - new) * (self.var + new * shift**2) + new * var
+        self.mean = self.mean + share * shift
+        self.var = (1 - share) * (self.var + share * shift**2) + share * var
 
     def normalize(self, values: ArrayLike) -> FloatArray:
         """Standardise ``[..., *shape]`` and clip at ±10. The statistics stay as they are."""
@@ -107,12 +107,14 @@ class RewardScaler:
         ended = terminated | truncated
         if self.variant == "batch_future":
             return discounted_sum(rewards, self.gamma * ~ended)
-        fresh = self.carried is None or self.variant == "batch_past"
-        past = np.zeros(rewards.shape[1:]) if fresh else np.asarray(self.carried)
+        past = self.carried
+        if past is None or self.variant == "batch_past":
+            past = np.zeros(rewards.shape[1:])
         sums = np.empty(rewards.shape)
         for t in range(len(rewards)):
             if self.variant == "gymnasium":  # cleared one step early, and never on a timeout
-                past = sums[t] = self.gamma * past * ~terminated[t] + rewards[t]
+                past = self.gamma * past * ~terminated[t] + rewards[t]
+                sums[t] = past
             else:
                 sums[t] = self.gamma * past + rewards[t]
                 past = sums[t] * ~ended[t]

@@ -19,7 +19,11 @@ def returns_to_go(
     (array([6., 5., 3.]), array([5., 3., 0.]))
     """
     returns = discounted_sum(finite("rewards", rewards), fraction("gamma", gamma))
-    return returns if include_current else np.concatenate([returns, np.zeros_like(returns[:1])])[1:]
+    if include_current:
+        return returns
+    shifted = np.zeros_like(returns)  # nothing follows the last step
+    shifted[:-1] = returns[1:]
+    return shifted
 
 
 def remaining_return(target: ArrayLike, rewards: ArrayLike) -> FloatArray:
@@ -47,4 +51,6 @@ def context_windows(ends: IntArray, timesteps: IntArray, length: int) -> tuple[I
     (array([[5, 5, 6]]), array([[False,  True,  True]]))
     """
     back = np.arange(count("length", length))[::-1]
-    return ends[:, None] - np.minimum(back, timesteps[:, None]), back <= timesteps[:, None]
+    rows = ends[:, None] - np.minimum(back, timesteps[:, None])
+    mask = back <= timesteps[:, None]
+    return rows, mask

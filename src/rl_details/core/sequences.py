@@ -29,17 +29,21 @@ def chunk_sequences(
     >>> chunks.features.tolist(), chunks.initial_states.tolist()
     ([[1.0, 2.0], [3.0, 0.0], [4.0, 0.0]], [0.0, 3.0, 0.0])
     """
-    ids, max_len = np.asarray(episode_ids), count("max_len", max_len)
+    ids = np.asarray(episode_ids)
+    max_len = count("max_len", max_len)
     if ids.ndim != 1 or (ids.dtype.kind == "f" and not np.isfinite(ids).all()):
         raise ValueError("episode_ids must hold one finite id per step")
-    features, states = finite("features", features), finite("states", states)
+    features = finite("features", features)
+    states = finite("states", states)
     for name, array in [("features", features), ("states", states)]:
         if len(array) != len(ids):
             raise ValueError(f"{name} has {len(array)} steps, but episode_ids has {len(ids)}")
 
     steps = np.arange(len(ids))
-    episode_start = np.maximum.accumulate(steps * (ids != np.roll(ids, 1)))
-    starts = steps[(steps - episode_start) % max_len == 0]
+    begins_episode = ids != np.roll(ids, 1)
+    episode_start = np.maximum.accumulate(np.where(begins_episode, steps, 0))
+    steps_into_episode = steps - episode_start
+    starts = steps[steps_into_episode % max_len == 0]
     lengths = np.diff(starts, append=len(ids))
     mask = np.arange(max_len) < lengths[:, None]
     padded = np.zeros(mask.shape + features.shape[1:])

@@ -27,6 +27,8 @@ class CartPoleEnvs(SimulatedEnvs):
         return self._observe(self.physics[index])
 
     def _advance(self, actions: NDArray[Any]) -> Step:
+        if actions.min() < 0 or actions.max() > 1:
+            raise ValueError(f"A batch takes choices from 0 to 1, not {actions}")
         c = self.constants
         _, speed, angle, spin = self.physics.T
         sin, cos = np.sin(angle), np.cos(angle)

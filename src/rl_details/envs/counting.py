@@ -9,6 +9,8 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 
 from rl_details.core.returns_to_go import remaining_return, returns_to_go
 
+LAKE_LIMIT = 100  # steps
+
 
 def exact_chain(horizon: int, targets: list[float], include_current: bool) -> pd.DataFrame:
     """The mean achieved return and miss of a perfect model of random data, at context 1.
@@ -32,7 +34,7 @@ def exact_chain(horizon: int, targets: list[float], include_current: bool) -> pd
     return pd.DataFrame(rows, pd.Index(targets, name="target"), ["achieved", "miss"])
 
 
-def exact_lake(include_current: bool, slippery: bool = False, limit: int = 100) -> float:
+def exact_lake(include_current: bool, slippery: bool = False) -> float:
     """How often a perfect model of random walks on the 4 × 4 lake reaches the goal, if asked to.
 
     It sees the square and the return-to-go, and takes each action as often as the walks did with a
@@ -40,17 +42,18 @@ def exact_lake(include_current: bool, slippery: bool = False, limit: int = 100) 
     is not among them, since no reward comes after it.
     """
     lake = FrozenLakeEnv(map_name="4x4", is_slippery=slippery)
-    wins, moves = np.zeros((16, 4)), np.zeros((16, 4, 16))  # [square, action, next square]
+    wins = np.zeros((16, 4))  # [square, action]
+    moves = np.zeros((16, 4, 16))  # [square, action, next square]
     for square, action in np.ndindex(16, 4):
         for chance, reached, reward, ended in lake.P[square][action]:
             wins[square, action] += chance * reward
             moves[square, action, reached] += chance * (not ended)
 
-    # The chance that a random walk from each square ever wins.
-    hope = np.linalg.solve(np.eye(16) - moves.mean(axis=1), wins.mean(axis=1))
-    counts = moves @ hope + wins * include_current
+    # For a random walk from each square.
+    chance_of_winning = np.linalg.solve(np.eye(16) - moves.mean(axis=1), wins.mean(axis=1))
+    counts = moves @ chance_of_winning + wins * include_current
     policy = counts / counts.sum(axis=1, keepdims=True).clip(min=1e-12)  # a hole has no counts
     success = np.zeros(16)
-    for _ in range(limit):
+    for _ in range(LAKE_LIMIT):
         success = (policy * (wins + moves @ success)).sum(axis=1)
     return float(success[0])

@@ -1,6 +1,7 @@
 """A tabular task whose episode lengths depend on the actions, and whose values are exact."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -83,10 +84,14 @@ class TabularMDP:
             if not alive.size:
                 break
 
-        ends = (played >= 0).sum(axis=1).cumsum().tolist()
-        spans = list(map(slice, [0, *ends], ends))
-        columns = (table.ravel()[played[played >= 0]] for table in (self.rewards, behavior, target))
-        return Episodes(*([column[span] for span in spans] for column in columns))
+        is_step = played >= 0
+        ends = is_step.sum(axis=1).cumsum().tolist()
+
+        def by_episode(table: FloatArray) -> list[FloatArray]:
+            steps = table.ravel()[played[is_step]]
+            return [steps[start:end] for start, end in pairwise([0, *ends])]
+
+        return Episodes(by_episode(self.rewards), by_episode(behavior), by_episode(target))
 
     def _policy(self, name: str, policy: ArrayLike) -> FloatArray:
         policy = finite(name, policy, self.rewards.shape)

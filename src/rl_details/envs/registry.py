@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete, MultiDiscrete
 from numpy.typing import ArrayLike
 
+from rl_details.core.checks import count
 from rl_details.envs import cartpole, tasks
 from rl_details.envs.arguments import Arguments
 from rl_details.envs.batched import Envs
@@ -82,6 +83,8 @@ def make_envs(
     ``time_limit`` replaces the registered limit. ``observe_time`` appends the share of that limit
     which remains to each observation. ``env_kwargs`` go to `gymnasium.make`.
     """
+    if time_limit is not None:
+        count("time_limit", time_limit)
     template = make_one(env_id, env_kwargs)
     assert template.spec is not None
     time_limit = time_limit or template.spec.max_episode_steps

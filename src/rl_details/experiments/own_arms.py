@@ -2,7 +2,6 @@
 
 import re
 import reprlib
-import traceback
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,10 +9,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from rl_details.experiments import baselines
+from rl_details.experiments import baselines, function_arms
 from rl_details.experiments.snapshot_data import build_dataset
 from rl_details.experiments.study import Study
 from rl_details.experiments.tabulate import tabulate
@@ -22,7 +20,6 @@ from rl_details.results import Results, folders, metrics, scoring
 from rl_details.results.completeness import SLACK, At
 from rl_details.results.direction import direction
 from rl_details.results.published import PublishedArm
-from rl_details.results.scoring import Curve
 from rl_details.results.store import as_stored, own_manifest
 from rl_details.runs.execute import find_or_train
 from rl_details.runs.paths import cache_folder
@@ -30,7 +27,8 @@ from rl_details.runs.pools import call_each
 
 OwnArm = Config | PublishedArm | Callable[..., Any]
 Seeds = int | Iterable[int]
-RETURNS = r"curve_mean|last_third|reward_per_step|achieved|eval_\d+"  # our metrics that are returns
+# Those of our metrics that are returns.
+RETURNS = r"curve_mean|last_third|reward_per_step|achieved|achieved_median|eval_\d+"
 
 
 def seed_list(seeds: Seeds) -> list[int]:
@@ -68,6 +66,7 @@ def run_arms(
     """Every arm on its seeds, on each task if there are any. The summary has ``metric``."""
     for label, (arm, _) in arms.items():
         _check_arm(label, arm, tasks)
+        _check_at(label, arm, metric, at)
     task_names = _task_names(tasks)
     parts: list[tuple[pd.DataFrame, pd.DataFrame]] = []  # some runs' summary, and their curves
     about: dict[str, Any] = {label: {} for label in arms}  # each arm's entry in the manifest
@@ -91,7 +90,9 @@ def run_arms(
                 config = replace(arm, **on_task) if task else arm
                 requests[label, task] = (build_dataset(config, cache_folder(runs)), seeds)
             else:
-                calls += [partial(_call, arm, label, seed, on_task, metric) for seed in seeds]
+                function_arms.check_metric(metric)
+                for seed in seeds:
+                    calls.append(partial(function_arms.call, arm, label, seed, on_task, metric))
 
     # Configs go first: if a function then fails, their runs are in the cache.
     found = find_or_train(list(requests.values()), runs=runs, workers=workers, scheduler=scheduler)
@@ -100,7 +101,7 @@ def run_arms(
         add(label, task, tabulate(Study("own", {}, [], []), "full", {label: (config, trained)}, {}))
 
     curves = call_each(calls, workers=workers, scheduler=scheduler) if calls else []
-    _score(curves, metric, at)
+    function_arms.score(curves, metric, at)
     for same in scoring.grouped(curves, lambda curve: (curve.arm, curve.task)):
         summary = scoring.summary_table(same).drop(columns=["run", "source", "points"])
         parts.append((summary.rename(columns={"score": metric}), scoring.curves_table(same)))
@@ -132,6 +133,16 @@ def _check_arm(label: Any, arm: Any, tasks: Sequence[str] | None) -> None:
         raise ValueError(
             f"{label} holds published runs of {arm.config.env_id}, which cannot be put on other "
             "tasks. Leave out tasks, or give its .config to train it anew."
+        )
+
+
+def _check_at(label: str, arm: OwnArm, metric: str, at: At) -> None:
+    """A score is read at a step from the curve of returns, so it must be a return."""
+    config = config_of(arm)
+    if isinstance(at, float) and metric == "score" and config and not config.higher_is_better:
+        raise ValueError(
+            f"The score of {label} is an error that is measured once, after training, so it has no "
+            "value at a step. Leave out at, or name a logged series as the metric."
         )
 
 
@@ -182,50 +193,3 @@ def _at_step(results: Results, metric: str, at: float) -> pd.Series:
     late = curves[(curves.step > 0.9 * at) & (curves.step <= at)].groupby(metrics.RUN)[series]
     summary = results.summary.set_index(metrics.RUN)
     return late.mean().reindex(summary.index).mask(summary.steps < (1 - SLACK) * at)
-
-
-def _call(
-    function: Callable[..., Any], label: str, seed: int, task: dict[str, str], metric: str
-) -> Curve:
-    """One run of a function arm, on a worker. If it raises, it has failed, and the others go on."""
-    run = f"{label}, seed {seed}" + "".join(f", on {name}" for name in task.values())
-    labels: dict[str, Any] = {"arm": label, "seed": seed, "task": task.get("env_id", "")}
-    try:
-        found = function(seed, **task)
-    except (Exception, SystemExit) as error:
-        place = traceback.extract_tb(error.__traceback__)[-1]
-        cause = (
-            f"{type(error).__name__}: {error} ({Path(place.filename).name}, line {place.lineno})"
-        )
-        return Curve(run, notes=[cause], **labels)
-    try:
-        return replace(_as_curve(found, metric), run=run, **labels)
-    except ValueError as error:
-        return Curve(run, notes=[str(error)], error=error, **labels)
-
-
-def _as_curve(found: Any, metric: str) -> Curve:
-    named = isinstance(found, Mapping) and metric in found
-    if not named and (isinstance(found, Mapping) or metric not in ("score", "curve_mean")):
-        raise ValueError(f"the function must return a dict that has {metric!r}")
-    found = found[metric] if named else found
-    values = np.asarray(found)
-    if values.dtype.kind not in "biuf" or values.ndim > 1 or not values.size:
-        raise ValueError(f"the function must return a score or a curve, not {found!r:.80}")
-    curve = scoring.numbered("", "", values.astype(float).ravel())
-    if isinstance(found, pd.Series) and not found.index.equals(pd.RangeIndex(len(found))):
-        if found.index.dtype.kind not in "iuf" or not found.index.is_monotonic_increasing:
-            raise ValueError("a Series must have its rising steps as its index")
-        curve = Curve("", "", found.index.to_numpy(float), curve.values)
-    return replace(curve, measure=metric if named else "score")
-
-
-def _score(curves: list[Curve], metric: str, at: At) -> None:
-    for own in scoring.grouped(curves, lambda curve: curve.arm):
-        if all(curve.error for curve in own):
-            raise ValueError(f"{own[0].run}: {own[0].error}")
-    scoring.score_runs(curves, at)
-    for curve in curves:
-        if metric == "curve_mean" != curve.measure and np.isfinite(curve.score):
-            values = curve.values[curve.steps <= at] if isinstance(at, float) else curve.values
-            curve.score = float(values.mean()) if np.isfinite(values).all() else np.nan

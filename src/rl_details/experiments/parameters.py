@@ -40,7 +40,9 @@ def _readings(value: Any) -> list[Any]:
     readings += [value, text]
     with suppress(ValueError):
         numbers = [float(item) for item in names(text)]
-        readings += [*numbers[: len(numbers) == 1], numbers]
+        if len(numbers) == 1:
+            readings.append(numbers[0])
+        readings.append(numbers)
     return readings
 
 
@@ -54,11 +56,13 @@ def assignments(text: str) -> dict[str, str]:
     pair = re.compile(r"""\s*([\w.-]+)\s*=\s*("[^"]*"|'[^']*'|.*?)(?=\s+[\w.-]+\s*=|\s*$)""", re.S)
     found: dict[str, str] = {}
     while text.strip():
-        if not (match := pair.match(text)):
+        match = pair.match(text)
+        if not match:
             raise ValueError(f"Cannot read {text.strip()!r}: write settings as name=value")
         name, value = match.groups()
         if name in found:
             raise ValueError(f"{name} is set twice")
         quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "\"'"
-        found[name], text = value[1:-1] if quoted else value, text[match.end() :]
+        found[name] = value[1:-1] if quoted else value
+        text = text[match.end() :]
     return found

@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
-from rl_details.learners import base, datasets
+from rl_details.learners import base, minari_datasets
 from rl_details.learners.decision_transformer import Config
 from rl_details.learners.policy import Policy
 from rl_details.results.published import published_data
@@ -40,7 +40,7 @@ def build_dataset(config: base.Config, cache: Path) -> base.Config:
     with lock_of(root):
         if root.exists():
             try:
-                datasets.load(SNAPSHOT_DATASET, str(root), env_id, None)
+                minari_datasets.load(SNAPSHOT_DATASET, str(root), env_id, None)
             except ValueError:
                 progress.say(f"The cached dataset {root} is damaged; rebuilding it.")
                 shutil.rmtree(root)
@@ -52,6 +52,8 @@ def build_dataset(config: base.Config, cache: Path) -> base.Config:
             partial, about = root.with_suffix(".partial"), "Sampled actions of PPO snapshots."
             shutil.rmtree(partial, ignore_errors=True)
             episodes = list(itertools.chain(*played))
-            datasets.save(partial / SNAPSHOT_DATASET, SNAPSHOT_DATASET, env_id, episodes, about)
+            minari_datasets.save(
+                partial / SNAPSHOT_DATASET, SNAPSHOT_DATASET, env_id, episodes, about
+            )
             partial.rename(root)
     return replace(config, dataset_root=str(root))

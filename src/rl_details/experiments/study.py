@@ -39,8 +39,12 @@ class Arm:
     published_series: Sequence[str] = ()  # the curves to publish, if they are not its study's
 
     def but(self, *, seeds: int = 10, first_seed: int = 0, stage: int = 0, **changes: Any) -> Self:
-        """A side arm, which differs in ``changes``. A user who sets one of those leaves it out."""
-        config, varies = replace(self.config, **changes), self.varies.union(changes)
+        """A side arm, which differs in ``changes``. A user who sets one of those leaves it out.
+
+        Its ``seeds``, ``first_seed`` and ``stage`` are its own, and not taken from this arm.
+        """
+        config = replace(self.config, **changes)
+        varies = self.varies.union(changes)
         return replace(
             self, config=config, seeds=seeds, varies=varies, first_seed=first_seed, stage=stage
         )

@@ -27,7 +27,8 @@ def play(
     observe: Callable[[Step, IntArray], None] = lambda step, running: None,
 ) -> list[Episode]:
     """One episode per environment. Both callbacks are told which episodes are still running."""
-    first, running = envs.observations, np.arange(len(envs))
+    first = envs.observations
+    running = np.arange(len(envs))
     steps: list[tuple[Array, ...]] = []
     while len(running):
         if envs.time_limit is None and len(steps) == LONGEST_WITHOUT_LIMIT:
@@ -40,11 +41,17 @@ def play(
         goes_on = ~(step.terminated | step.truncated)
         envs.keep(goes_on)
         running = running[goes_on]
+    return _by_episode(first, steps)
 
-    ids, *columns = map(np.concatenate, zip(*steps, strict=True))
-    order, cuts = ids.argsort(kind="stable"), np.bincount(ids).cumsum()[:-1]
-    split = (np.split(column[order], cuts) for column in columns)
-    return [
-        Episode(np.vstack([start, reached]), actions, rewards, bool(terminated[-1]))
-        for start, reached, actions, rewards, terminated in zip(first, *split, strict=True)
-    ]
+
+def _by_episode(first: FloatArray, steps: list[tuple[Array, ...]]) -> list[Episode]:
+    """Sort the ``steps`` that were played side by side into episodes that begin at ``first``."""
+    ids, reached, actions, rewards, terminated = map(np.concatenate, zip(*steps, strict=True))
+    order = ids.argsort(kind="stable")
+    episode_ends = np.bincount(ids).cumsum()
+    episodes = []
+    for start, rows in zip(first, np.split(order, episode_ends[:-1]), strict=True):
+        observations = np.vstack([start, reached[rows]])
+        fell = bool(terminated[rows[-1]])
+        episodes.append(Episode(observations, actions[rows], rewards[rows], fell))
+    return episodes

@@ -19,14 +19,18 @@ COLUMNS = ["snapshots_later", "truth", "estimate", "effective_episodes", "behavi
 
 
 def estimate(
-    estimator: Estimator, rewards: list[Array], old: list[Array], new: list[Array], gamma: float
+    estimator: Estimator,
+    rewards: list[Array],
+    behavior_probs: list[Array],
+    target_probs: list[Array],
+    gamma: float,
 ) -> tuple[float, float]:
     """The target policy's estimated value, and the effective number of episodes behind it."""
     if estimator == "ordinary":
-        found = ordinary_importance_sampling(rewards, old, new, gamma=gamma)
+        found = ordinary_importance_sampling(rewards, behavior_probs, target_probs, gamma=gamma)
     else:
         found = weighted_importance_sampling(
-            rewards, old, new, gamma=gamma, ended_episodes=estimator
+            rewards, behavior_probs, target_probs, gamma=gamma, ended_episodes=estimator
         )
     return found.v_target, found.effective_sample_size
 
@@ -61,7 +65,8 @@ class Config(ppo.Config):
             raise ValueError(
                 f"env_id needs Discrete actions and a time limit, unlike {self.env_id!r}"
             )
-        if self.behavior_snapshot >= (kept := min(self.snapshots, self.steps // self.batch_size)):
+        kept = min(self.snapshots, self.steps // self.batch_size)
+        if self.behavior_snapshot >= kept:
             raise ValueError(
                 f"behavior_snapshot={self.behavior_snapshot} must come before the last of the "
                 f"{kept} snapshots that {self.steps} steps give"
@@ -83,15 +88,19 @@ class Training(ppo.Training):
     config: Config
 
     def evaluated(self, result: Result) -> Result:
-        config, result = self.config, super().evaluated(result)
+        config = self.config
+        result = super().evaluated(result)
         behavior, *targets = ppo.snapshots(result)[config.behavior_snapshot - 1 :]
         logs = behavior.play(config.logged_episodes, seed=2 * result.seed)
-        rewards, old = [episode.rewards for episode in logs], _probabilities(behavior, logs)
+        rewards = [episode.rewards for episode in logs]
+        behavior_probs = _probabilities(behavior, logs)
         rows = []
         for later, target in enumerate(targets, start=1):
             played = target.play(config.eval_episodes, seed=2 * result.seed + 1)
-            new = _probabilities(target, logs)
-            value, effective = estimate(config.estimator, rewards, old, new, config.value_gamma)
+            target_probs = _probabilities(target, logs)
+            value, effective = estimate(
+                config.estimator, rewards, behavior_probs, target_probs, config.value_gamma
+            )
             rows.append((later, self._value(played), value, effective, self._value(logs)))
         table = dict(zip(COLUMNS, np.transpose(rows), strict=True))
         error = float(np.abs(table["estimate"] - table["truth"]).mean())

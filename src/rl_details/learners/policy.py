@@ -27,7 +27,11 @@ from rl_details.learners.episodes import play
 from rl_details.learners.networks import Activation, mlp
 
 FORMAT_VERSION = 3
-ADDED_IN_FORMAT_3 = ["env_kwargs", "observation_space", "action_space"]
+ABOUT = [  # the fields that are stored as JSON
+    *["env_id", "time_limit", "observe_time", "step", "discrete", "activation", "squash_mean"],
+    *["first_action", "states"],
+]
+ARGUMENTS = ["env_kwargs", "observation_space", "action_space"]  # those whose tuples stay tuples
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ class Policy:
     # As `spaces.describe` gives them, if they are neither a Discrete nor a Box of one axis.
     observation_space: dict[str, Any] | None = None
     action_space: dict[str, Any] | None = None
+    bounds: Array | None = None  # of continuous actions: a row of lows, and a row of highs
 
     def outputs(self, observations: Any) -> Array:
         """Give action means or logits, for one of the environment's ``observations`` or a list.
@@ -73,9 +78,12 @@ class Policy:
     def act(self, observations: Any, rng: np.random.Generator | None = None) -> Any:
         """Choose an action for one of the environment's ``observations``, or for each of a list.
 
-        It is the likeliest action or, given ``rng``, a sampled one. It is not clipped.
+        It is the likeliest action or, given ``rng``, a sampled one. As in training, it is clipped
+        to the task's bounds.
         """
         actions = self._choose(self._rows(observations), rng)
+        if self.bounds is not None:
+            actions = actions.clip(*self.bounds)
         if self.action_space is None:
             return actions + self.first_action
         space = spaces.from_description(self.action_space)
@@ -135,19 +143,12 @@ class Policy:
         return float(np.mean([episode.rewards.sum() for episode in played]))
 
     def arrays(self) -> State:
-        names = ["env_id", "time_limit", "observe_time", "step", "discrete"]
-        version = 1  # the oldest format that holds this policy, so that more releases can read it
-        newest = {name: arguments.to_json(getattr(self, name)) for name in ADDED_IN_FORMAT_3}
-        if self.activation != "tanh" or self.squash_mean or self.first_action or self.states:
-            version = 2
-        if any(newest.values()):
-            version = 3
-        if version >= 2:
-            names += ["activation", "squash_mean", "first_action", "states"]
-        about = {"format_version": version} | {name: getattr(self, name) for name in names}
-        if version >= 3:
-            about |= newest
+        about: dict[str, Any] = {"format_version": FORMAT_VERSION}
+        about |= {name: getattr(self, name) for name in ABOUT}
+        about |= {name: arguments.to_json(getattr(self, name)) for name in ARGUMENTS}
         arrays = {"about": np.array(json.dumps(about)), "log_std": self.log_std}
+        if self.bounds is not None:
+            arrays["bounds"] = self.bounds
         if self.moments:
             arrays |= {"mean": self.moments.mean, "var": self.moments.var}
         return arrays | {f"layer/{i}": layer for i, layer in enumerate(self.layers)}
@@ -162,7 +163,13 @@ class Policy:
         if "mean" in arrays:
             moments = RunningMoments()
             moments.mean, moments.var = arrays["mean"], arrays["var"]
-        return cls(**about, layers=layers, log_std=arrays["log_std"], moments=moments)
+        return cls(
+            **about,
+            layers=layers,
+            log_std=arrays["log_std"],
+            moments=moments,
+            bounds=arrays.get("bounds"),
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the policy to ``path``, as a NumPy ``.npz`` file."""
@@ -182,7 +189,10 @@ class Policy:
 def space_fields(envs: Envs) -> dict[str, Any]:
     """What a `Policy` keeps of its environment's spaces."""
     fields: dict[str, Any] = {}
-    seen, acted = envs.observation_space, envs.action_space
+    seen = envs.observation_space
+    acted = envs.action_space
+    if isinstance(acted, Box):
+        fields["bounds"] = np.array([acted.low.ravel(), acted.high.ravel()])
     if isinstance(seen, Discrete):
         fields["states"] = int(seen.start), int(seen.n)
     elif not (isinstance(seen, Box | MultiBinary) and len(seen.shape) == 1):

@@ -78,6 +78,11 @@ class Config(OnPolicyConfig):
         return 16.0 * self.batch_size * sample + 100.0 * self.lstm_size**2
 
 
+# Where each part lies among the actor's tensors. The last is the log standard deviation.
+LSTM = slice(0, 3)
+HEAD = slice(3, 5)
+
+
 class Recurrent(ActorCritic):
     """One LSTM under a linear policy head and a linear value head, for a stack of one seed.
 
@@ -85,11 +90,11 @@ class Recurrent(ActorCritic):
     """
 
     def __init__(self, seed: int, inputs: int, size: int, actions: int, remembers: bool) -> None:
-        self.memory_size, self.remembers = 2 * size, remembers
+        self.memory_size = 2 * size
+        self.remembers = remembers
         generator = weight_generator(seed)
-        (from_input, bias), (from_hidden, _) = (
-            orthogonal_layers([width, 4 * size], 1, generator) for width in (inputs, size)
-        )
+        from_input, bias = orthogonal_layers([inputs, 4 * size], 1, generator)
+        from_hidden, _ = orthogonal_layers([size, 4 * size], 1, generator)
         head = orthogonal_layers([size, actions], 0.01, generator)
         self.actor = Weights([[from_input, from_hidden, bias, *head, torch.zeros(1, actions)]])
         self.critic = Weights([orthogonal_layers([size, 1], 1, generator)])
@@ -99,7 +104,7 @@ class Recurrent(ActorCritic):
 
         Returns every step's output as ``[1, sample, size]``, and the memory after the last.
         """
-        from_input, from_hidden, bias = (tensor[0] for tensor in self.actor.tensors()[:3])
+        from_input, from_hidden, bias = (tensor[0] for tensor in self.actor.tensors()[LSTM])
         hidden, cell = memory.chunk(2, dim=-1)
         outputs = []
         for driven in (observations @ from_input.T + bias.T).unbind(1):
@@ -108,11 +113,14 @@ class Recurrent(ActorCritic):
             cell = keep * cell + write * (2 * content - 1)  # 2 sigmoid(x) - 1 = tanh(x / 2)
             hidden = show * cell.tanh()
             outputs.append(hidden)
-        return torch.stack(outputs, dim=1).flatten(0, 1)[None], torch.cat([hidden, cell], dim=-1)
+        features = torch.stack(outputs, dim=1).flatten(0, 1)[None]
+        return features, torch.cat([hidden, cell], dim=-1)
 
     def act(self, observations: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         features, after = self.unroll(observations[0, :, None], memory[0])
-        return mlp(self.actor.tensors()[3:5], features), after[None] if self.remembers else memory
+        if self.remembers:
+            memory = after[None]
+        return mlp(self.actor.tensors()[HEAD], features), memory
 
     def value(self, observations: Tensor, memory: Tensor) -> Tensor:
         features, _ = self.unroll(observations[0, :, None], memory[0])
@@ -122,8 +130,10 @@ class Recurrent(ActorCritic):
         assert batch.memory is not None
         chunks = batch.observations[0].unflatten(0, (batch.memory.shape[1], -1))
         features, _ = self.unroll(chunks, batch.memory[0])
-        *head, log_std = self.actor.tensors()[3:]
-        return mlp(head, features), log_std, mlp(self.critic.tensors(), features).squeeze(-1)
+        actor = self.actor.tensors()
+        outputs = mlp(actor[HEAD], features)
+        values = mlp(self.critic.tensors(), features).squeeze(-1)
+        return outputs, actor[-1], values
 
 
 class Training(on_policy.Training):
@@ -131,8 +141,8 @@ class Training(on_policy.Training):
     config: Config
 
     def make_network(self, inputs: int, actions: int) -> ActorCritic:
-        (seed,), config = self.stack, self.config
-        return Recurrent(seed, inputs, config.lstm_size, actions, config.remembers)
+        (seed,) = self.stack
+        return Recurrent(seed, inputs, self.config.lstm_size, actions, self.config.remembers)
 
     def minibatches(
         self, batch: Batch, rollout: Rollout, rngs: list[np.random.Generator]
@@ -146,7 +156,8 @@ class Training(on_policy.Training):
                 yield samples._replace(mask=mask[part].reshape(1, -1), memory=memory[part][None])
 
     def results(self) -> list[Result]:
-        (result,), moments = super().results(), self.collector.moments
+        (result,) = super().results()
+        moments = self.collector.moments
         final = {"actor": self.network.actor.flat.numpy(), "mean": moments.mean, "var": moments.var}
         return [replace(result, arrays={name: array.copy() for name, array in final.items()})]
 
@@ -161,10 +172,9 @@ class Training(on_policy.Training):
             chunk_sequences(episodes[:, i], rows[i], rollout.memory[:, 0, i], max_len=max_len)
             for i in range(config.num_envs)
         ]
-        features, mask, memory = (
-            torch.from_numpy(np.concatenate([getattr(own, part) for own in chunks]))
-            for part in ["features", "mask", "initial_states"]
-        )
+        features = torch.from_numpy(np.concatenate([one.features for one in chunks]))
+        mask = torch.from_numpy(np.concatenate([one.mask for one in chunks]))
+        memory = torch.from_numpy(np.concatenate([one.initial_states for one in chunks]))
         if config.chunk_state == "zeroed":
             memory = torch.zeros_like(memory)
         return features.long(), mask.float(), memory.float()
@@ -177,7 +187,8 @@ def first_log_ratio(config: Config, seed: int = 0) -> float:
     The weights have not moved, so anything beyond rounding means that training does not replay
     what acting computed.
     """
-    training, rngs = Training(config, [seed], {}), [random_stream(seed, Stream.UPDATE)]
+    training = Training(config, [seed], {})
+    rngs = [random_stream(seed, Stream.UPDATE)]
     rollout = training.collector.collect(config.rollout_steps, rngs)
     largest = 0.0
     for batch in training.minibatches(training.estimate_advantages(rollout), rollout, rngs):
@@ -190,12 +201,16 @@ def first_log_ratio(config: Config, seed: int = 0) -> float:
 @torch.no_grad()
 def final_episodes(config: Config, result: Result, seeds: list[int]) -> list[Episode]:
     """A run's last policy plays an episode from each seed, with sampled actions."""
-    envs, rng = config.make_envs(seeds), random_stream(result.seed, Stream.EVALUATION)
+    envs = config.make_envs(seeds)
+    rng = random_stream(result.seed, Stream.EVALUATION)
     sizes = envs.observations.shape[1], config.lstm_size, envs.action_size
-    network, moments = Recurrent(result.seed, *sizes, config.remembers), RunningMoments()
+    network = Recurrent(result.seed, *sizes, config.remembers)
     network.actor.flat[:] = torch.from_numpy(result.arrays["actor"])
-    moments.mean, moments.var = result.arrays["mean"][0], result.arrays["var"][0]
-    distribution, log_std = distribution_for(envs.action_space), network.log_std.numpy()
+    moments = RunningMoments()
+    moments.mean = result.arrays["mean"][0]
+    moments.var = result.arrays["var"][0]
+    distribution = distribution_for(envs.action_space)
+    log_std = network.log_std.numpy()
     memory = torch.zeros(1, len(seeds), network.memory_size)
 
     def act(observations: FloatArray, running: IntArray) -> Array:

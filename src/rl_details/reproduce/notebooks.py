@@ -12,7 +12,7 @@ import nbformat
 import papermill
 
 from rl_details.answers import sliders
-from rl_details.experiments import experiment, parameters
+from rl_details.experiments import choosing, parameters
 from rl_details.experiments.study import PROFILES
 from rl_details.reproduce import kernel, report
 from rl_details.results import folders
@@ -55,7 +55,7 @@ def reproduce(
     refuse_if_published(folder)
     shared: dict[str, Any] = {"profile": profile, "runs": str(cache_folder(runs))}
     for name, value in [("workers", workers), ("scheduler", scheduler)]:
-        shared[name] = parameters.typed(name, value, experiment.OPTIONS[name])
+        shared[name] = parameters.typed(name, value, choosing.OPTIONS[name])
     notebooks = find_notebooks()
     jobs = _jobs(notebooks, study, parameters.names(arms or ""), dict(settings or {}), shared)
     # The default folder is for the latest question. One that the user names holds one answer.
@@ -68,7 +68,7 @@ def reproduce(
         names = [notebooks[name].name]
         folders.check(folder, questions[name], force, record=_record(name), names=names)
         if name in STUDIES:
-            experiment.choose(STUDIES[name], **job).check()
+            choosing.choose(STUDIES[name], **job).check()
 
     for name in sorted(jobs, key=lambda name: name == "overview"):  # it sums up the others
         with folders.writing(folder, questions[name], force, record=_record(name)) as new:

@@ -21,6 +21,7 @@ from rl_details.reproduce.markup import MARKDOWN, code_colors, data_frame, highl
 from rl_details.results.published import project_files
 
 LEFT_OUT = {"notebook-only", "injected-parameters"}  # tags of cells
+OPENING = "opens-report"  # the tag of cells that move up, to just under their notebook's title
 SHOW_FRAME = (
     "this.closest('.slider').querySelectorAll('.frame')"
     ".forEach((frame, index) => frame.hidden = index != this.value)"
@@ -49,7 +50,7 @@ def write(notebooks: Sequence[Path], target: Path) -> Path:
     topics = {}
     for path in notebooks:
         cells = _without_empty_last_part(nbformat.read(path, as_version=4).cells)
-        html = "".join(map(_cell, cells))
+        html = "".join(map(_cell, _with_opening_first(cells)))
         topic = TOPICS.get(path.stem[3:], path.stem[3:].replace("_", " ").capitalize())
         topics[Section(f"notebooks/{path.name}", html)] = topic
     sections = [*topics, *_manual()]
@@ -87,6 +88,17 @@ def _without_empty_last_part(cells: list[Any]) -> list[Any]:
         if cell.source.startswith("## Your runs") and HOW_TO_START in str(cells[index:]):
             return cells[:index]
     return cells
+
+
+def _with_opening_first(cells: list[Any]) -> list[Any]:
+    opening = []
+    others = []
+    for cell in cells[1:]:
+        if OPENING in cell.metadata.get("tags", []):
+            opening.append(cell)
+        else:
+            others.append(cell)
+    return cells[:1] + opening + others
 
 
 def _cell(cell: Any) -> str:

@@ -23,12 +23,16 @@ def agreement_table(fresh: Results, published: Results, further: Sequence[Series
     Early learning curves of different arms lie on each other, so they alone would pass any arm.
     The ``further`` series are those that tell this study's arms apart.
     """
-    rows, whole, curve = [], {"stop_after": None}, Series(learning_curve(fresh))
+    rows = []
+    whole = {"stop_after": None}
+    curve = Series(learning_curve(fresh))
     for arm in fresh.arms:
         if arm not in published.arms or fresh.config(arm) | whole != published.config(arm) | whole:
             continue
         pairs = {series: _both(fresh, published, arm, series) for series in [curve, *further]}
-        mean, band = pairs[curve][0].mean(axis=1), published_range(fresh, published, arm)
+        fresh_curves, _ = pairs[curve]
+        mean = fresh_curves.mean(axis=1)
+        band = published_range(fresh, published, arm)
         if mean.isna().all():  # no published point was reached
             continue
         inside = mean.between(band.low, band.high)[mean.notna()].mean()

@@ -98,7 +98,6 @@ def against(baseline: str | None, arms: Sequence[str], **options: Any) -> list[C
         baseline = arms[-1]
     if baseline not in arms:
         raise ValueError(f"The baseline {baseline!r} is not one of the arms {list(arms)}")
-    checked_margin(options.get("margin", 0))
     return [Comparison(arm, baseline, main=True, **options) for arm in arms if arm != baseline]
 
 

@@ -13,7 +13,8 @@ AVERAGES = {"mean", "avg", "average", "median", "rate", "sum", "total", "min", "
 # With one of these it is something else, as in `std_reward` and `steps_to_success`.
 OTHERS = {
     *["std", "stddev", "sd", "var", "variance", "error", "gap", "range", "count", "num"],
-    *["to", "until", "neg", "negative", "cost", "penalty", "regret", "risk"],
+    *["to", "until", "before", "fail", "failure", "failures"],
+    *["neg", "negative", "cost", "penalty", "regret", "risk"],
 }
 # A file or an arm with one of these in its name may hold something of which less is better.
 COSTS = {*BAD, "cost", "costs", "regret", "error", "errors", "mse", "rmse"}
@@ -26,6 +27,8 @@ def direction(name: str) -> bool | None:
     """
     words = [word for word in _words(name) if word not in AVERAGES]
     if not words or OTHERS.intersection(words):
+        return None
+    if words[-2:-1] == ["per"]:  # `steps_per_success` counts steps
         return None
     if words[-1] in BAD:
         return False

@@ -13,7 +13,6 @@ from rl_details import stats
 from rl_details.results import tasks
 from rl_details.results.comparisons import joined
 from rl_details.results.completeness import Failed, over_tasks, settle
-from rl_details.results.names import known
 
 Factors = Mapping[str, Sequence[Any]]  # each one's two levels
 # Up to this many factors: how many of them take every combination of levels, and whose parity each
@@ -40,10 +39,13 @@ def design(factors: Factors) -> pd.DataFrame:
             raise ValueError(f"{name} needs a list of two different levels, not {levels!r}")
     free, words = next(fraction for most, fraction in FRACTIONS.items() if len(factors) <= most)
     free = min(free, len(factors))
-    rows = [
-        [*cell, *(sum(cell["abcde".index(x)] for x in w) % 2 for w in words[: len(factors) - free])]
-        for cell in itertools.product([0, 1], repeat=free)
-    ]
+    rows = []
+    for free_levels in itertools.product([0, 1], repeat=free):
+        level = dict(zip("abcde", free_levels, strict=False))
+        parities = [
+            sum(level[letter] for letter in word) % 2 for word in words[: len(factors) - free]
+        ]
+        rows.append([*free_levels, *parities])
     return pd.DataFrame(rows, [f"cell_{i:02}" for i in range(len(rows))], list(factors))
 
 
@@ -77,7 +79,6 @@ def effect_tables(
     ``any_length`` are as in a `Comparison`. Tasks are pooled in units of their mean absolute
     score, or of their standard deviation within cells.
     """
-    known("task_unit", task_unit, UNITS)
     signs = 1 - 2 * design(factors)
     summary = summary[summary.arm.isin(signs.index)]
     main = [
@@ -96,18 +97,18 @@ def effect_tables(
         scores, problems, notes = _scores(
             runs, list(signs.index), metric, paired, failed, any_length
         )
-        row = {"metric": metric, "margin": margin}
-        if "task" in runs:
-            row["margin"] = 0.0
+        shared = {"metric": metric, "margin": margin}
+        if "task" in runs and runs.task.nunique() > 1:
+            shared["margin"] = 0.0  # it is in each task's own unit
             scores = [UNITS[task_unit](groups) for groups in scores]
             if any(groups[0].isna().any() for groups in scores):
                 scores, notes = [], [*notes, "a task's scores do not vary within its cells"]
         elif margin_share is not None:
-            row["margin"] = margin_share * abs(np.nan_to_num(runs[metric].mean()))
-        row |= {"verdict": "inconclusive", "note": joined(*problems, *notes, note)}
-        rows = [row | names for names, _ in contrasts]
+            shared["margin"] = margin_share * abs(np.nan_to_num(runs[metric].mean()))
+        shared |= {"verdict": "inconclusive", "note": joined(*problems, *notes, note)}
+        rows = [shared | names for names, _ in contrasts]
         for row, (_, weights) in zip(rows, contrasts, strict=True):
-            row["runs"] = sum(len(own) for groups in scores for own in groups)
+            row["runs"] = sum(len(cell) for groups in scores for cell in groups)
             if scores:
                 gap = tasks.difference(scores, list(weights / len(signs)), paired)
                 gap = replace(gap, margin=row["margin"], higher_is_better=higher_is_better)
@@ -135,25 +136,29 @@ def _scores(
 ) -> tuple[list[tasks.Groups], list[str], list[str]]:
     """Every cell's scores on each task, or none if a cell lacks them; problems; and notes."""
     parts = dict(list(runs.groupby("task"))) if "task" in runs and len(runs) else {"": runs}
-    settled = {task: settle(own, metric, failed, any_length) for task, own in parts.items()}
+    settled = {task: settle(part, metric, failed, any_length) for task, part in parts.items()}
     if "" in settled:
         _, problems, notes = settled[""]
     else:
-        problems = over_tasks((task, own.problems) for task, own in settled.items())
-        notes = over_tasks((task, own.notes) for task, own in settled.items())
+        problems = over_tasks((task, part.problems) for task, part in settled.items())
+        notes = over_tasks((task, part.notes) for task, part in settled.items())
 
     found: list[tasks.Groups] = []
-    for own in settled.values():
-        scores = own.runs.pivot(index="seed", columns="arm", values=metric).reindex(columns=arms)
-        if empty := [arm for arm in arms if scores[arm].isna().all()]:
+    for part in settled.values():
+        scores = part.runs.pivot(index="seed", columns="arm", values=metric).reindex(columns=arms)
+        empty = [arm for arm in arms if scores[arm].isna().all()]
+        if empty:
             lack = f"every cell needs a score, and there is none for {', '.join(empty)}"
             return [], problems, [*notes, lack]
-        if paired and (scores := scores.dropna()).empty:
+        if paired:
+            scores = scores.dropna()
+        if scores.empty:
             return [], problems, [*notes, "no seed has a score in every cell"]
         found.append([scores[arm].dropna() for arm in arms])
-    counts = [len(own) for groups in found for own in groups]
+    counts = [len(cell) for groups in found for cell in groups]
     if min(counts) == 1:
         notes.insert(0, "no interval is possible with a single seed in a cell")
-    if single := sum(own.runs[metric].count() for own in settled.values()) - sum(counts):
+    single = sum(part.runs[metric].count() for part in settled.values()) - sum(counts)
+    if single:
         notes.append(f"runs without a partner, which are left out: {single}")
     return found, problems, notes

@@ -12,11 +12,15 @@ def seeds_needed(results: Results, row: pd.Series, gap: float, power: float) -> 
     """For a main row of the comparisons. Over tasks, a seed's runs are averaged."""
     runs = results.summary[results.summary.arm.isin([row.arm, row.baseline])]
     runs = settle(runs, row.metric, results.question.get("failed"), any_length=True).runs
-    paired, scale, found = row.method == "paired", aggregates.scale_of(results), []
-    for task, own in runs.groupby("task") if results.tasks else [("", runs)]:
-        both = own.pivot(index="seed", columns="arm", values=row.metric)
+    paired = row.method == "paired"
+    scale = aggregates.scale_of(results)
+    by_task = runs.groupby("task") if results.tasks else [("", runs)]
+    found = []
+    for task, task_runs in by_task:
+        both = task_runs.pivot(index="seed", columns="arm", values=row.metric)
         both = both.reindex(columns=[row.arm, row.baseline])
-        both = both.dropna() if paired else both
+        if paired:
+            both = both.dropna()
         if both.count().all():
             scores: tasks.Groups = [s.dropna().reset_index(drop=True) for _, s in both.items()]
             if scale:
@@ -24,5 +28,10 @@ def seeds_needed(results: Results, row: pd.Series, gap: float, power: float) -> 
             elif row.get("task") == tasks.ALL:
                 scores = tasks.on_common_scale(scores)
             found.append(scores)
-    x, y = (pd.concat([own[i] for own in found], axis=1).dropna().mean(axis=1) for i in (0, 1))
-    return stats.seeds_needed(x.to_numpy(), y.to_numpy(), gap, power=power, paired=paired)
+    x = _over_tasks([arm for arm, _ in found])
+    y = _over_tasks([baseline for _, baseline in found])
+    return stats.seeds_needed(x, y, gap, power=power, paired=paired)
+
+
+def _over_tasks(scores: list[pd.Series]) -> pd.Series:
+    return pd.concat(scores, axis=1).dropna().mean(axis=1)

@@ -79,7 +79,7 @@ class Results:
 
     @property
     def tasks(self) -> list[str]:
-        """The runs' tasks, if they are on several. Otherwise it is empty."""
+        """The runs' tasks, if the question named any. Otherwise it is empty."""
         if "task" not in self.summary:
             return []
         return list(self.summary.task.unique())
@@ -101,6 +101,11 @@ class Results:
         """Give the summary's column ``metric`` for the runs of ``arm``, by their seeds."""
         known("arm", arm, self.arms)
         known("metric", metric, list(self.summary))
+        if len(self.tasks) > 1:
+            raise ValueError(
+                f"These runs are on {len(self.tasks)} tasks, so a seed has a score on each. Pick "
+                f"one, as in .on({self.tasks[0]!r}).scores({arm!r})."
+            )
         return self.summary[self.summary.arm == arm].set_index("seed")[metric]
 
     def processors(self, arm: str) -> list[str]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from rl_details.experiments.study import Arm, Factorial, Study
+from rl_details.experiments.study import Arm, Factorial, Size, Study
 from rl_details.results.effects import cells
 from rl_details.results.store import Series
 from rl_details.studies import walker
@@ -14,12 +14,13 @@ FACTORS: dict[str, tuple[Any, Any]] = {
     "decay_learning_rate": (True, False),
 }
 SEEDS, FIRST_SEED = 10, 2500  # of each cell on each task
+HOPPER_QUICK = Size(2, {"stop_after": 32_768})  # all eight cells run, so each is small
 
 
 def _on_each_task(levels: dict[str, Any]) -> dict[str, Arm]:
     """A user's `env_id` takes the place of Hopper, and leaves the other tasks out."""
     return {
-        "hopper": walker.arm(SEEDS, env_id="Hopper-v4", **levels),
+        "hopper": replace(walker.arm(SEEDS, env_id="Hopper-v4", **levels), quick=HOPPER_QUICK),
         "cheetah": walker.cheetah_arm(**levels),
         "reacher": walker.arm(SEEDS, total_steps=300_000, **levels).but(env_id="Reacher-v4"),
     }

@@ -121,7 +121,7 @@ def _real_task_arms() -> dict[str, Arm]:
     for task, (config, _) in REAL_TASKS.items():
         for name, returns in kinds.items():
             with_returns = replace(config, returns=returns)
-            arms[f"{task}_{name}"] = Arm(with_returns, 10, Size(2), smoke, pinned=TASK, stage=18)
+            arms[f"{task}_{name}"] = Arm(with_returns, 10, Size(3), smoke, pinned=TASK, stage=18)
     return on_fresh_seeds(arms, first_seed=3500)
 
 

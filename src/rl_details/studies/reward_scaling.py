@@ -1,9 +1,10 @@
 """Does dividing rewards by the spread of a discounted sum help PPO?"""
 
 import math
+from dataclasses import replace
 from typing import Any
 
-from rl_details.experiments.study import Arm, Study
+from rl_details.experiments.study import Arm, Size, Study
 from rl_details.results import metrics
 from rl_details.results.comparisons import Comparison
 from rl_details.results.store import Series
@@ -25,7 +26,10 @@ def _in_units(arm: Arm, units: str) -> Arm:
 
 
 def _fresh_hopper(arm: Arm) -> Arm:
-    return arm.but(seeds=20, first_seed=10, stage=4, env_id="Hopper-v4").stopped_at(metrics.EARLY)
+    on_hopper = arm.but(seeds=20, first_seed=10, stage=4, env_id="Hopper-v4")
+    # By the published runs' spread, this much shows the gain about nine times in ten.
+    quick = Size(8, {"stop_after": 204_800})
+    return replace(on_hopper.stopped_at(metrics.EARLY), quick=quick)
 
 
 ARMS = {

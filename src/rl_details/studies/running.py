@@ -39,11 +39,11 @@ def run(
                 raise RuntimeError(extras.how_to_install("study", "Making runs of your own"))
             return published(study)
 
-        from rl_details.experiments import experiment  # these two load torch
+        from rl_details.experiments import choosing  # these two load torch
         from rl_details.studies.catalog import STUDIES
 
         plan = STUDIES[known("study", study, STUDIES)]
-        return experiment.choose(plan, **{"profile": profile, **parameters}).results()
+        return choosing.choose(plan, **{"profile": profile, **parameters}).results()
 
 
 def _with_changes(parameters: dict[str, Any], changes: Any) -> dict[str, Any]:

@@ -133,7 +133,13 @@ STUDY = Study(
     comparisons=COMPARISONS,
     quick_arms=["none", "per_step", "units_10000_none", "cause_apart", "rival_popart_10000"],
     metrics={"early_return": metrics.early_return},
-    agreement_series=[Series("approx_kl"), Series("critic_grad_norm")],
+    # The reach arms publish the last two, and the others the first two.
+    agreement_series=[
+        Series("approx_kl"),
+        Series("critic_grad_norm"),
+        Series("value_mean"),
+        Series("critic_saturation"),
+    ],
     published_series=[
         "episode_return",
         "episode_length",

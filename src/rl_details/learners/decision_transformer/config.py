@@ -8,7 +8,7 @@ from gymnasium.spaces import Box
 from rl_details.envs.batched import Envs, State
 from rl_details.envs.behaviours import BEHAVIOURS
 from rl_details.envs.registry import make_from_random_seeds, make_one
-from rl_details.learners import base, datasets
+from rl_details.learners import base, datasets, minari_datasets
 from rl_details.learners.base import Count, NonNegative, Positive, settings
 
 RANDOM = "random"
@@ -75,7 +75,7 @@ class Config(base.Config):
             return {}
         if self.dataset == RANDOM:
             return datasets.random_episodes(self.make_envs, self.data_episodes)
-        return datasets.load(
+        return minari_datasets.load(
             self.dataset, self.dataset_root, self.env_id, self.time_limit, self.env_kwargs
         )
 

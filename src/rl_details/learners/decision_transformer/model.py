@@ -6,6 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import scaled_dot_product_attention
 
+EVERY_TOKEN = slice(None)
+STATE_TOKENS = slice(1, None, 3)  # each step has three: its return, its state and its action
+
 
 class Inputs(NamedTuple):
     """Windows of ``context`` steps, padded on the left."""
@@ -47,11 +50,16 @@ class Block(nn.Module):
     def forward(self, tokens: Tensor, visible: Tensor, wanted: slice) -> Tensor:
         """The ``wanted`` tokens' outputs. ``visible`` is ``[window, token, token it may see]``."""
         normed = self.norm(tokens)
-        parts = self.query(normed[:, wanted]), self.key(normed), self.value(normed)
-        query, key, value = (part.unflatten(-1, (self.heads, -1)).transpose(1, 2) for part in parts)
+        query = self._by_head(self.query(normed[:, wanted]))
+        key = self._by_head(self.key(normed))
+        value = self._by_head(self.value(normed))
         attended = scaled_dot_product_attention(query, key, value, visible[:, None, wanted])
         tokens = tokens[:, wanted] + self.mix(attended.transpose(1, 2).flatten(2))
         return tokens + self.mlp(tokens)
+
+    def _by_head(self, tokens: Tensor) -> Tensor:
+        """From ``[window, token, width]`` to ``[window, head, token, width / heads]``."""
+        return tokens.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
 
 class Transformer(nn.Module):
@@ -75,9 +83,10 @@ class Transformer(nn.Module):
         tokens = self.norm(tokens.flatten(1, 2)[:, :-1])
 
         itself = torch.eye(tokens.shape[1], dtype=torch.bool)  # so that padding sees something
-        real = inputs.mask.repeat_interleave(3, dim=1)[:, None, :-1]
-        visible = torch.ones_like(itself).tril() & real | itself
+        is_not_later = torch.ones_like(itself).tril()
+        is_real = inputs.mask.repeat_interleave(3, dim=1)[:, None, :-1]
+        visible = (is_not_later & is_real) | itself
         *inner, last = self.blocks
         for block in inner:
-            tokens = block(tokens, visible, slice(None))
-        return self.head(last(tokens, visible, slice(1, None, 3)))
+            tokens = block(tokens, visible, EVERY_TOKEN)
+        return self.head(last(tokens, visible, STATE_TOKENS))

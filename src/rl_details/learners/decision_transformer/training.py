@@ -35,12 +35,21 @@ def spread_targets(data: State) -> FloatArray:
     return np.unique([float(f"{target:.3g}") for target in targets])
 
 
+def learning_rate(config: Config, step: int) -> float:
+    """It rises in a line during the warm-up, and then falls as a cosine."""
+    done = (step + 0.5) / config.total_steps
+    rising = done / WARM_UP
+    falling = (1 + math.cos(math.pi * max(0, done - WARM_UP) / (1 - WARM_UP))) / 2
+    return config.learning_rate * min(rising, falling)
+
+
 class Training(base.Training):
     saves_its_state = True
 
     def __init__(self, config: Config, seeds: list[int], inputs: State) -> None:
         super().__init__(config, seeds, inputs)
-        (self.seed,), self.config = seeds, config
+        (self.seed,) = seeds
+        self.config = config
         episodes = config.seed_data(self.seed, inputs)
         self.data = training_steps(episodes, include_current=config.returns != "shifted")
         self.targets = np.array(config.targets) if config.targets else spread_targets(episodes)
@@ -49,7 +58,8 @@ class Training(base.Training):
         self.encoder = Encoder(config, moments)
 
         envs = config.make_envs([0])
-        self.space, self.limit = envs.action_space, envs.time_limit or 0
+        self.space = envs.action_space
+        self.limit = envs.time_limit or 0
         self.sizes = envs.observations.shape[1], envs.action_size
         timesteps = max(self.limit, int(episodes["lengths"].max()))
         with torch.random.fork_rng(devices=[]):
@@ -70,7 +80,8 @@ class Training(base.Training):
         """Each step's logits, or its action, squashed into the task's bounds if it has any."""
         outputs = self.model(inputs)
         if isinstance(self.space, Box) and self.space.is_bounded():
-            low, high = (torch.tensor(b.ravel()).float() for b in (self.space.low, self.space.high))
+            low = torch.tensor(self.space.low.ravel()).float()
+            high = torch.tensor(self.space.high.ravel()).float()
             return torch.lerp(low, high, (2 * outputs).sigmoid())
         return outputs
 
@@ -97,11 +108,7 @@ class Training(base.Training):
             torch.nn.utils.clip_grad_norm_(
                 self.model.parameters(), config.max_grad_norm, foreach=True
             )
-            done = (self.steps + 0.5) / config.total_steps
-            falling = (1 + math.cos(math.pi * max(0, done - WARM_UP) / (1 - WARM_UP))) / 2
-            self.optimizer.param_groups[0]["lr"] = config.learning_rate * min(
-                done / WARM_UP, falling
-            )
+            self.optimizer.param_groups[0]["lr"] = learning_rate(config, self.steps)
             self.optimizer.step()
             self.losses[self.steps] = loss.item()
         self.steps += 1
@@ -116,9 +123,8 @@ class Training(base.Training):
         distribution = distribution_for(self.space)
 
         def act(observations: FloatArray, running: IntArray) -> Array:
-            outputs = self.predict(history.inputs(self.encoder, observations, running))[
-                :, -1
-            ].numpy()
+            windows = history.inputs(self.encoder, observations, running)
+            outputs = self.predict(windows)[:, -1].numpy()
             if not np.isfinite(outputs).all():
                 raise DivergedError
             if isinstance(self.space, Box):
@@ -160,8 +166,8 @@ class Training(base.Training):
 
     def state(self) -> State:
         tensors = {f"model/{name}": tensor for name, tensor in self.model.state_dict().items()}
-        for index, own in self.optimizer.state_dict()["state"].items():
-            tensors |= {f"adam/{index}/{name}": tensor for name, tensor in own.items()}
+        for index, moments in self.optimizer.state_dict()["state"].items():
+            tensors |= {f"adam/{index}/{name}": tensor for name, tensor in moments.items()}
         arrays = {name: tensor.numpy().copy() for name, tensor in tensors.items()}
         return arrays | {"steps": np.array(self.steps), "losses": self.losses.copy()}
 
@@ -169,7 +175,8 @@ class Training(base.Training):
         def tensors(prefix: str) -> dict[str, Tensor]:
             return {name: torch.tensor(array) for name, array in section(prefix, state).items()}
 
-        self.steps, self.losses = int(state["steps"]), state["losses"].copy()
+        self.steps = int(state["steps"])
+        self.losses = state["losses"].copy()
         self.model.load_state_dict(tensors("model"))
         adam = self.optimizer.state_dict()
         adam["state"] = {i: tensors(f"adam/{i}") for i in adam["param_groups"][0]["params"]}
