@@ -16,7 +16,6 @@ DETAILS = {
     "decay_learning_rate": "Decaying the rate",
 }
 CELLS = 8  # on each task
-FRESH = 40  # the first seed of notebook 01's main comparison
 
 
 @dataclass(frozen=True)
@@ -65,8 +64,9 @@ def _on_walker(detail: str) -> Finding:
     if detail == "reward_scaling":
         scaling = published("reward_scaling")
         runs = _runs(scaling, ["per_step", "none"], detail)
-        gain = scaling.comparison("per_step", "none", first_seed=FRESH)
-        return Finding(runs[runs.seed >= FRESH], gain)
+        fresh = scaling.comparisons.query("arm == 'per_step'").first_seed.max()
+        gain = scaling.comparison("per_step", "none", first_seed=fresh)  # notebook 01's main one
+        return Finding(runs[runs.seed >= fresh], gain)
     factorial = published("ppo_details")
     runs = _runs(factorial, [f"cell_{number:02}" for number in range(16)], detail)
     return Finding(runs, factorial.tables["effects"].set_index("factor").loc[detail])
