@@ -39,7 +39,7 @@ def advice() -> str:
     timeouts = row("timeouts", "bootstrap", "terminal")
     timeouts_reacher = on_task.loc["Reacher-v4", "bootstrap_timeouts"]
     timeouts_early = row("timeouts", "bootstrap_1000", "terminal_1000", metric="eval_1000")
-    lake = row("returns_to_go", "lake_aligned", "lake_shifted")
+    taxi = row("returns_to_go", "taxi_mixed_aligned", "taxi_mixed_shifted", metric="achieved")
     walker = row(
         "returns_to_go", "aligned", "shifted", metric="low_miss", first_seed=returns_to_go.FRESH
     )
@@ -47,27 +47,31 @@ def advice() -> str:
     long_chunks = row("recurrent_state", "stored_20", "zeroed_20")
     estimates = row("off_policy", "wis", "wis_rllib")
     lines = [
-        "**[Scale your rewards](notebooks/01_reward_scaling.ipynb).** On Walker2d, PPO scores "
-        f"{scaling.arm_mean:.0f} with scaling and {scaling.baseline_mean:.0f} without, and on "
-        f"Hopper it gains {scaling_hopper.difference:.0f}. On Reacher, where PPO scores about "
+        "**[Scale your rewards](notebooks/01_reward_scaling.ipynb):** divide them by a running "
+        "measure of their size. On Walker2d, a simulated walking robot, PPO's return is "
+        f"{scaling.arm_mean:.0f} with scaling and {scaling.baseline_mean:.0f} without. On Hopper "
+        f"it gains {scaling_hopper.difference:.0f}. On Reacher, where returns are about "
         f"−{-on_reacher:.0f}, it gains at most {scaling_reacher.high:.1f}.",
-        "**[Bootstrap at a time limit](notebooks/02_timeouts.ipynb).** On Walker2d, PPO scores "
-        f"{timeouts.arm_mean:.0f} if it does, and {timeouts.baseline_mean:.0f} if it takes the "
-        f"limit for death. On Reacher it gains {timeouts_reacher.difference:.1f}. In a shorter "
-        "training on Walker2d, where few episodes reach the limit, we saw no gain, and rule out "
-        f"one above {timeouts_early.high:.0f}.",
-        "**[Count the current reward in a return-to-go](notebooks/03_returns_to_go.ipynb).** On "
-        "FrozenLake without slippery ice, Decision Transformer reaches the goal "
-        f"{1 - lake.arm_mean:.0%} of the time, against {1 - lake.baseline_mean:.0%}. On Walker2d "
-        f"it misses its target by about {round(walker.arm_mean, -1):.0f} either way, and a gain "
-        f"above {-walker.low:.0f} is ruled out.",
+        "**[Bootstrap at a time limit](notebooks/02_timeouts.ipynb):** count the rewards that the "
+        f"limit cut off. On Walker2d, PPO's return is {timeouts.arm_mean:.0f} if it does, and "
+        f"{timeouts.baseline_mean:.0f} if it takes the limit for the end of the task. On Reacher "
+        f"it gains {timeouts_reacher.difference:.1f}. In a shorter training on Walker2d, where few "
+        "episodes reach the limit, we saw no gain, though the 95% interval allows up to "
+        f"{timeouts_early.high:.0f}.",
+        "**[Count the current reward in a return-to-go](notebooks/03_returns_to_go.ipynb),** the "
+        "return that Decision Transformer is told to earn. On Taxi, where one action earns the "
+        f"whole fare, its mean return is −{-taxi.arm_mean:.0f}, against "
+        f"−{-taxi.baseline_mean:.0f}. On Walker2d it misses its target by about "
+        f"{round(walker.arm_mean, -1):.0f} either way, and any gain is at most {-walker.low:.0f}.",
         "**[Pass an LSTM its state](notebooks/04_recurrent_state.ipynb).** On CartPole without "
         f"velocities, the pole stays up for {memory.arm_mean:.0f} steps, against "
-        f"{memory.baseline_mean:.0f}. If only training starts from a blank state, and its chunks "
-        f"are 20 steps long, that costs at most {long_chunks.high:.0f}.",
-        "**[Keep ended episodes in weighted importance sampling](notebooks/05_off_policy.ipynb).** "
-        f"On CartPole, the worst case, an estimate is off by {estimates.arm_mean:.0f}, against "
-        f"{estimates.baseline_mean:.0f}. Where all episodes have one length, it changes nothing.",
+        f"{memory.baseline_mean:.0f}. A milder mistake is to start only the training sequences "
+        "from a blank state. With sequences of 20 steps, that costs at most "
+        f"{long_chunks.high:.0f}.",
+        "**[Keep ended episodes in weighted importance sampling](notebooks/05_off_policy.ipynb),** "
+        "which estimates one policy's return from another's episodes. On CartPole, the worst case, "
+        f"the estimate is off by {estimates.arm_mean:.0f}, against {estimates.baseline_mean:.0f}. "
+        "Where all episodes have one length, it changes nothing.",
     ]
     return "\n".join(f"- {line}" for line in lines)
 

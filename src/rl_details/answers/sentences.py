@@ -16,6 +16,7 @@ METRICS = {
     "reward_per_step": "reward per step",
     "early_return": "return by 300k steps",
     "last_third": "return in the last third",
+    "achieved": "mean return",
     "achieved_median": "median return",
     "low_miss": "miss of the lower targets",
     "timeout_surprise": "size of the advantage at a timeout",

@@ -122,6 +122,8 @@ def _real_task_arms() -> dict[str, Arm]:
         for name, returns in kinds.items():
             with_returns = replace(config, returns=returns)
             arms[f"{task}_{name}"] = Arm(with_returns, 10, Size(3), smoke, pinned=TASK, stage=18)
+    # These runs vary so much that three would seldom show their loss.
+    arms["taxi_mixed_shifted"] = replace(arms["taxi_mixed_shifted"], quick=Size(6))
     return on_fresh_seeds(arms, first_seed=3500)
 
 
