@@ -47,7 +47,8 @@ outputs: env
 	@$(BIN)/python -m tools.outputs --study="$$RL_STUDY"
 
 test: env
-	$(BIN)/pytest --nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile
+	$(BIN)/pytest --nbval --nbval-current-env --numprocesses=auto --maxprocesses=4 --dist=loadfile \
+		--no-loadscope-reorder
 
 lint: env
 	$(BIN)/ruff check

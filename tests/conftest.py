@@ -20,3 +20,8 @@ def pytest_generate_tests(metafunc):
         path = Path(__file__).parent / "data" / f"{marker.args[0]}.json"
         cases = json.loads(path.read_text())["cases"]
         metafunc.parametrize("case", cases, ids=[case["name"] for case in cases])
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test starts first, so that no core waits for it at the end."""
+    items.sort(key=lambda item: item.path.name != "test_reproduce.py")

@@ -77,7 +77,8 @@ def show_overview(
     if untouched:
         return
     display(*sheets.values())
-    if warning := max(map(caution, studies.values()), key=len):
+    fewest_seeds_first = sorted(studies.values(), key=_fewest_seeds)
+    if warning := max(map(caution, fewest_seeds_first), key=len):
         display(Text(warning))
 
 
@@ -137,8 +138,10 @@ def caution(results: Results) -> str:
         return ""
     if results.manifest["profile"] == "smoke":
         return "**Caution:** `smoke` runs only exercise the code. Read nothing into their numbers."
-    runs, reasons = results.summary.groupby("arm"), []
-    if (seeds := runs.size().min()) < FEW_SEEDS:
+    runs = results.summary.groupby("arm")
+    reasons = []
+    seeds = _fewest_seeds(results)
+    if seeds < FEW_SEEDS:
         reasons.append(f"With so few seeds ({seeds}), one lucky run can decide a verdict.")
     if (study := results.manifest["study"]) in published_studies():
         whole = published(study).summary.groupby("arm").steps.max()
@@ -148,6 +151,10 @@ def caution(results: Results) -> str:
                 "about the end of training."
             )
     return f"**Caution.** {' '.join(reasons)}" if reasons else ""
+
+
+def _fewest_seeds(results: Results) -> int:
+    return int(results.summary.arm.value_counts().min())
 
 
 def agreement(results: Results, names: Mapping[str, str]) -> list[str]:
