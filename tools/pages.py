@@ -11,6 +11,7 @@ import pandas as pd
 from rl_details.answers.sentences import metric_name, verdict
 from rl_details.answers.text import table
 from rl_details.audit.catalogue import FAULTS, NOT_WRITTEN
+from rl_details.results import Results
 from rl_details.results.comparisons import INTERIM, Comparison
 from rl_details.results.published import project_files, published, published_data, published_studies
 from rl_details.runs import identity
@@ -104,6 +105,7 @@ def plan() -> str:
     """Every main comparison, whether or not it has been run."""
     rows = []
     for study in STUDIES.values():
+        results = published(study.name) if study.name in published_studies() else None
         for main in [comparison for comparison in study.comparisons if comparison.main]:
             arms = [study.every_arm[main.arm], study.every_arm[main.baseline]]
             seeds = [[s for s in arm.seed_range() if s >= main.first_seed] for arm in arms]
@@ -111,7 +113,7 @@ def plan() -> str:
             names = f"`{main.arm}` − `{main.baseline}`"
             margin = f"{main.margin:g}".replace("inf", "a tenth")
             metric = metric_name(main.metric)
-            outcome = [main.predicted or "", _verdict(study.name, main)]
+            outcome = [main.predicted or "", _verdict(results, main)]
             rows.append([f"`{study.name}`", names, metric, spans, margin, *outcome])
         for factorial in study.factorials:
             seeds_in_all = [s for arm in factorial.cells for s in study.arms[arm].seed_range()]
@@ -122,10 +124,10 @@ def plan() -> str:
     return table(header, rows)
 
 
-def _verdict(study: str, main: Comparison) -> str:
-    if study not in published_studies():
+def _verdict(results: Results | None, main: Comparison) -> str:
+    if results is None:
         return NOT_RUN
-    row = published(study).comparison(main.arm, main.baseline, main.metric, main.first_seed)
+    row = results.comparison(main.arm, main.baseline, main.metric, main.first_seed)
     if row is None:
         return NOT_RUN
     if INTERIM in str(row.note):
