@@ -244,6 +244,9 @@ def test_a_critic_that_lags_is_not_called_faulty(wrong, faults):
     assert (judge.finish().faults, judge.finish().passed) == (faults, False)
 
 
+TERMINAL_ANSWERS = ["after_timeout", "slow_critic"]  # those that `timeout_as_terminal` gets wrong
+
+
 @pytest.mark.parametrize(
     ("runs", "faults", "passed"),
     [
@@ -256,8 +259,12 @@ def test_a_critic_that_lags_is_not_called_faulty(wrong, faults):
         ([["after_timeout", "next_start"]] * 2, ["bootstrap_from_reset"], False),
         ([["after_timeout", "next_start"], ["after_timeout", "next_start", "decoy"]], [], False),
         ([["next_start", "decoy"]] * 2, [], False),
-        ([["after_timeout", "slow_critic"]] * 2, ["timeout_as_terminal"], False),
-        ([["after_timeout", "decoy"], *[["after_timeout", "slow_critic"]] * 2], [], False),
+        ([TERMINAL_ANSWERS] * 2, ["timeout_as_terminal"], False),
+        ([["after_timeout", "decoy"], *[TERMINAL_ANSWERS] * 2], [], False),
+        # The second run shows another fault, or only a critic that lags.
+        ([TERMINAL_ANSWERS, [*TERMINAL_ANSWERS, "own_value"]], [], False),
+        ([TERMINAL_ANSWERS, [*TERMINAL_ANSWERS, "next_start"]], [], False),
+        ([TERMINAL_ANSWERS, ["after_timeout"]], [], False),
     ],
 )
 def test_crowded_runs_must_agree_on_their_wrong_answers(runs, faults, passed):

@@ -116,9 +116,7 @@ def _notes(script: Script, runs: list[Run], verdict: Verdict) -> list[str]:
     """Return the notes on how the runs went."""
     notes = list(runs[0].notes)
     last = runs[-1]
-    if last.ending == "timeout" and len(runs) == 1:
-        notes.append(f"The script was stopped by --timeout {script.timeout:g}.")
-    elif last.status or last.ending in ("timeout", "stalled"):
+    if last.status or last.ending in ("timeout", "stalled"):
         notes.append(f"In run {len(runs)}, {_failure(script, last)}")
     if verdict.passed and not last.verdict.passed:
         notes.append(PASSED_TOGETHER.format(runs=len(runs)))

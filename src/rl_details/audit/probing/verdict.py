@@ -89,8 +89,10 @@ def _pass_together(runs: list[Verdict]) -> bool:
 
 
 def _speaks_against(run: Verdict, pattern: Pattern) -> bool:
-    """Say whether a run answers rightly where the fault would not, or acts as if with no critic."""
-    if any(run.recent.is_right(name) for name in pattern.wrong):
+    """Say whether a run answers as the fault would not, or acts as if it had no critic."""
+    if any(run.recent.is_right(name) for name in [*pattern.wrong, *pattern.unless]):
+        return True
+    if any(run.recent.is_wrong(name) for name in pattern.right):
         return True
     # The decoy's cost is so small that neighbours can settle it. So it must hold in every run.
     return pattern.needs_critic and run.recent.leans("decoy").min() <= -2

@@ -37,4 +37,9 @@ def with_autoreset(env: Any) -> Any:
     return wrappers.Autoreset(env)
 
 
-gymnasium.register(SETTINGS["name"], f"{__name__}:Probe", max_episode_steps=SETTINGS["limit"])
+gymnasium.register(
+    SETTINGS["name"],
+    f"{__name__}:Probe",
+    max_episode_steps=SETTINGS["limit"],
+    reward_threshold=float("inf"),  # so that no script stops because the task is "solved"
+)
