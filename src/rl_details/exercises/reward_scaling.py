@@ -41,20 +41,22 @@ class _Stream(Sequence[Any]):
 
 
 def _keeps_no_rows(function: Function) -> Failure | None:
+    given = {"batches": "200 batches, which together take 1600 kB, and come one at a time"}
+    solution = "the right numbers, holding under 100 kB at a time"
     tracemalloc.start()
     try:
         function(_Stream(range(200)))
         kilobytes = tracemalloc.get_traced_memory()[1] / 1000
+    except Exception as error:
+        yours = f"{type(error).__name__}: {error}"
+        return Failure(given, solution, yours, "Read `batches` with `for`, and leave it as it is.")
     finally:
         tracemalloc.stop()
     if kilobytes < 800:
         return None
-    return Failure(
-        given={"batches": "200 batches, which together take 1600 kB"},
-        solution="the right numbers, holding under 100 kB at a time",
-        yours=f"the right numbers, holding {kilobytes:.0f} kB",
-        hint="You keep the rows. Keep only a count, a mean and a variance.",
-    )
+    yours = f"the right numbers, holding {kilobytes:.0f} kB"
+    hint = "You keep the rows. Keep only a count, a mean and a variance."
+    return Failure(given, solution, yours, hint)
 
 
 moments = Exercise(

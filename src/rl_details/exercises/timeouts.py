@@ -141,7 +141,10 @@ def _trained_rows(rollout: Any) -> Any:
     mask = np.array(rollout["mask"], dtype=bool)
     kept = {"mask": mask}
     for name in ["observations", "rewards", "next_observations", "terminated", "truncated"]:
-        kept[name] = np.ma.array(np.array(rollout[name]) * mask, mask=~mask)
+        rows = np.array(rollout[name])
+        if rows.shape != mask.shape:
+            raise ValueError(f"{name} has the shape {rows.shape}, and mask has {mask.shape}")
+        kept[name] = np.ma.array(np.where(mask, rows, False), mask=~mask)
     return kept
 
 
@@ -166,6 +169,7 @@ collector = Exercise(
     clues={
         "truth value": ONE_FLAG_EACH,
         "KeyError|indices must be": "Return a dict that has all six names of the exercise.",
+        "has the shape": "Each needs a row for every step, and a column for every environment.",
         "inhomogeneous": "`reset` returns the observations and an info. Store only the first.",
     },
     tidy=_trained_rows,
