@@ -55,7 +55,7 @@ def test_the_published_comparisons_are_those_of_the_published_runs(name):
 @pytest.mark.parametrize("name", PUBLISHED)
 def test_a_borrowed_arm_has_the_scores_of_its_own_study(name):
     results = published(name)
-    homes = {arm: STUDIES[name].arms[arm].published_in or name for arm in results.arms}
+    homes = {arm: STUDIES[name].every_arm[arm].published_in or name for arm in results.arms}
     lenders = {home: published(home) for home in set(homes.values())}
     for arm, home in homes.items():
         assert results.manifest["arms"][arm].get("curves_in", name) == home

@@ -14,7 +14,8 @@ from rl_details.results.completeness import settle
 from rl_details.results.tasks import ALL
 from rl_details.sheet import Sheet
 
-COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.AMBER, plots.GREY]
+# Orange is kept for the baseline, and amber, which is much like it, comes late.
+ARM_COLORS = [plots.RIGHT, plots.GREEN, plots.PINK, plots.SKY, plots.INK, plots.AMBER, plots.GREY]
 MOST_TASKS = 3  # with more, the tasks' panels have pages of their own
 CURVES_NOTE = f"{plots.BANDS} Hairlines: single seeds."
 
@@ -22,12 +23,12 @@ CURVES_NOTE = f"{plots.BANDS} Hairlines: single seeds."
 def arm_colors(results: Results) -> dict[str, str]:
     baseline = results.comparisons.baseline.iloc[0]
     others = [arm for arm in results.arms if arm != baseline]
-    return dict(zip(others, itertools.cycle(COLORS))) | {baseline: plots.FAULTY}
+    return dict(zip(others, itertools.cycle(ARM_COLORS))) | {baseline: plots.FAULTY}
 
 
 def comparison(results: Results) -> Sheet:
     """The curves beside every run's score; or the differences over tasks, and a few tasks."""
-    if len(results.tasks) > 1:
+    if results.has_several_tasks:
         return _several_tasks(results)
     colors = arm_colors(results)
     notes = [captions.run_counts(results)]
@@ -93,7 +94,7 @@ def effects(results: Results) -> Sheet:
     figure, (ax,) = plots.sheet("Each factor's effect", note, (1, 1), 1.5 + 0.35 * len(rows))
     names = [f"{row.factor}: {row['first']} − {row.second}" for _, row in rows.iterrows()]
     label = f"Difference in {sentences.metric_name(rows.metric.iloc[0])}"
-    if len(results.tasks) > 1:
+    if results.has_several_tasks:
         label += f", {captions.scale_name(results)}"
     intervals(ax, rows, names, label)
     return figure

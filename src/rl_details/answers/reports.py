@@ -91,7 +91,7 @@ class Answer(Report):
     def table(self) -> tables.Table:
         rows, notes = self.comparisons, captions.remarks(self.results)
         titles = {"task": "Task", "arm": "Arm", "baseline": "Baseline"}
-        if len(self.results.tasks) > 1:
+        if self.results.has_several_tasks:
             notes.insert(
                 0,
                 f"Each arm minus {rows.baseline.iloc[0]}. The row of {ALL} is the mean, "
@@ -220,7 +220,7 @@ class Effects(Report):
         first = self.effects.iloc[0]
         metric = text(sentences.metric_name(first.metric))
         about = f"Each factor's first level minus its second, in {metric}, from {first.runs} runs"
-        if len(self.results.tasks) > 1:
+        if self.results.has_several_tasks:
             about += f" over all tasks, {captions.scale_name(self.results)}"
         lines = [f"{about}.", self.table.markdown() if markdown else repr(self.table)]
         if len(self.interactions):

@@ -84,6 +84,10 @@ class Results:
             return []
         return list(self.summary.task.unique())
 
+    @property
+    def has_several_tasks(self) -> bool:
+        return len(self.tasks) > 1
+
     def on(self, task: str) -> Self:
         """Keep the rows of one ``task``."""
         known("task", task, self.tasks)
@@ -101,7 +105,7 @@ class Results:
         """Give the summary's column ``metric`` for the runs of ``arm``, by their seeds."""
         known("arm", arm, self.arms)
         known("metric", metric, list(self.summary))
-        if len(self.tasks) > 1:
+        if self.has_several_tasks:
             raise ValueError(
                 f"These runs are on {len(self.tasks)} tasks, so a seed has a score on each. Pick "
                 f"one, as in .on({self.tasks[0]!r}).scores({arm!r})."
