@@ -112,7 +112,7 @@ STUDY = Study(
     name="reward_scaling",
     arms=ARMS,
     comparisons=COMPARISONS,
-    quick_arms=["none", "per_step", "batch_past", "units_10000_none", "units_10000_per_step"],
+    quick_arms=["none", "per_step", "units_10000_none", "units_10000_per_step"],
     metrics={
         "episode_length": metrics.episode_length,
         "reward_per_step": metrics.reward_per_step,
