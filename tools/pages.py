@@ -41,6 +41,7 @@ def advice() -> str:
     timeouts_reacher = on_task.loc["Reacher-v4", "bootstrap_timeouts"]
     timeouts_early = row("timeouts", "bootstrap_1000", "terminal_1000", metric="eval_1000")
     taxi = row("returns_to_go", "taxi_mixed_aligned", "taxi_mixed_shifted", metric="achieved")
+    taxi_long = row("returns_to_go", "taxi_long_aligned", "taxi_long_shifted", metric="achieved")
     walker = row(
         "returns_to_go", "aligned", "shifted", metric="low_miss", first_seed=returns_to_go.FRESH
     )
@@ -62,7 +63,9 @@ def advice() -> str:
         "**[Count the current reward in a return-to-go](notebooks/03_returns_to_go.ipynb),** the "
         "return that Decision Transformer is told to earn. On Taxi, where one action earns the "
         f"whole fare, its mean return is −{-taxi.arm_mean:.0f}, against "
-        f"−{-taxi.baseline_mean:.0f}. On Walker2d it misses its target by about "
+        f"−{-taxi.baseline_mean:.0f}. If it sees further back, the gap is smaller: "
+        f"{taxi_long.arm_mean:.0f}, against −{-taxi_long.baseline_mean:.0f}. "
+        "On Walker2d it misses its target by about "
         f"{round(walker.arm_mean, -1):.0f} either way, and any gain is at most {-walker.low:.0f}.",
         "**[Pass an LSTM its state](notebooks/04_recurrent_state.ipynb).** On CartPole without "
         f"velocities, the pole stays up for {memory.arm_mean:.0f} steps, against "

@@ -31,7 +31,7 @@ def test_the_interval_decides_and_holms_correction_is_shown_beside_it():
     assert rows.p_corrected[[0, 3]].tolist() == pytest.approx([3 * p_value, p_value])
     assert rows.verdict[[0, 3]].tolist() == ["better", "worse"]
     main, exploratory = sentences.sentence(rows.iloc[0]), sentences.sentence(rows.iloc[3])
-    assert "**better**, but not after Holm's correction (p = 0.07)" in main
+    assert "**better**, but not after Holm's correction (p = 0.070)" in main
     assert "exploratory" not in main
     assert "4 seeds, exploratory). `b` is **worse**." in exploratory
 

@@ -45,7 +45,7 @@ def seed_counts(row: pd.Series, between: str) -> str:
 def verdict(row: pd.Series) -> str:
     """With Holm's p-value beside a main result that does not survive that correction."""
     if row.verdict in (*WINNERS, "interact") and row.p_corrected >= stats.ALPHA:
-        return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:.2f})"
+        return f"{row.verdict}, but not after Holm's correction (p = {row.p_corrected:#.2g})"
     return str(row.verdict)
 
 
