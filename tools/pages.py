@@ -37,6 +37,7 @@ def advice() -> str:
     scaling = row("reward_scaling", "per_step", "none", first_seed=FRESH)
     scaling_hopper = on_task.loc["Hopper-v4", "reward_scaling"]
     scaling_reacher = on_task.loc["Reacher-v4", "reward_scaling"]
+    scaling_like_sb3 = row("libraries", "like_sb3_scaled", "like_sb3_unscaled")
     timeouts = row("timeouts", "bootstrap", "terminal")
     timeouts_reacher = on_task.loc["Reacher-v4", "bootstrap_timeouts"]
     timeouts_early = row("timeouts", "bootstrap_1000", "terminal_1000", metric="eval_1000")
@@ -51,8 +52,10 @@ def advice() -> str:
     lines = [
         "**[Scale your rewards](notebooks/01_reward_scaling.ipynb):** divide them by a running "
         "measure of their size. On Walker2d, a simulated walking robot, PPO's return is "
-        f"{scaling.arm_mean:.0f} with scaling and {scaling.baseline_mean:.0f} without. On Hopper "
-        f"it gains {scaling_hopper.difference:.0f}. On Reacher, where returns are about "
+        f"{scaling.arm_mean:.0f} with scaling and {scaling.baseline_mean:.0f} without. With "
+        "Stable-Baselines3's settings we saw no clear gain there, and one above "
+        f"{scaling_like_sb3.high:.0f} is ruled out. "
+        f"On Hopper it gains {scaling_hopper.difference:.0f}. On Reacher, where returns are about "
         f"−{-on_reacher:.0f}, it gains at most {scaling_reacher.high:.1f}.",
         "**[Bootstrap at a time limit](notebooks/02_timeouts.ipynb):** count the rewards that the "
         f"limit cut off. On Walker2d, PPO's return is {timeouts.arm_mean:.0f} if it does, and "
