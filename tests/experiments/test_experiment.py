@@ -200,6 +200,21 @@ def test_the_manifest_says_which_seeds_came_from_which_commit(monkeypatch):
     assert "other_commits" not in tiny("full", arms="a", seeds=2).manifest["arms"]["a"]
 
 
+def test_a_caution_on_several_studies_is_true_of_them_all():
+    def first_runs(study, seeds, share_of_steps):
+        results = rd.published(study)
+        summary = results.summary.groupby("arm").head(seeds)
+        summary = summary.assign(steps=share_of_steps * summary.steps)
+        return Results(results.manifest | {"profile": "quick"}, {"summary": summary})
+
+    short = first_runs("timeouts", 4, 0.1)
+    whole = first_runs("off_policy", 3, 1)
+    assert "(4), one lucky run can decide a verdict. These runs are" in own_runs.caution(short)
+    assert "shorter" not in own_runs.caution(whole)
+    both = own_runs.caution(short, whole)
+    assert "(3), one lucky run can decide a verdict. Some of these runs are" in both
+
+
 def test_markup_in_a_parameter_stays_text():
     results = rd.published("off_policy")
     results.manifest["changes"] = {"dataset": "<b>*x*</b> $y$ [a](b)"}

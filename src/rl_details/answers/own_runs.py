@@ -77,8 +77,7 @@ def show_overview(
     if untouched:
         return
     display(*sheets.values())
-    fewest_seeds_first = sorted(studies.values(), key=_fewest_seeds)
-    if warning := max(map(caution, fewest_seeds_first), key=len):
+    if warning := caution(*studies.values()):
         display(Text(warning))
 
 
@@ -132,29 +131,34 @@ def origin(results: Results) -> str:
     return " ".join(sentences)
 
 
-def caution(results: Results) -> str:
-    """Why a verdict on these runs would be weak, if it would."""
-    if results.manifest["profile"] == "published":
+def caution(*studies: Results) -> str:
+    """Why a verdict on the runs of these ``studies`` would be weak, if it would."""
+    trained = [results for results in studies if results.manifest["profile"] != "published"]
+    if not trained:
         return ""
-    if results.manifest["profile"] == "smoke":
+    if any(results.manifest["profile"] == "smoke" for results in trained):
         return "**Caution:** `smoke` runs only exercise the code. Read nothing into their numbers."
-    runs = results.summary.groupby("arm")
     reasons = []
-    seeds = _fewest_seeds(results)
+    seeds = min(results.summary.arm.value_counts().min() for results in trained)
     if seeds < FEW_SEEDS:
         reasons.append(f"With so few seeds ({seeds}), one lucky run can decide a verdict.")
-    if (study := results.manifest["study"]) in published_studies():
-        whole = published(study).summary.groupby("arm").steps.max()
-        if ((runs.steps.max() / whole) < 1).any():
-            reasons.append(
-                "These runs are shorter than the published ones, and an early lead says little "
-                "about the end of training."
-            )
+    is_short = [_is_shorter_than_published(results) for results in trained]
+    if any(is_short):
+        which = "These runs" if all(is_short) else "Some of these runs"
+        reasons.append(
+            f"{which} are shorter than the published ones, and an early lead says little about "
+            "the end of training."
+        )
     return f"**Caution.** {' '.join(reasons)}" if reasons else ""
 
 
-def _fewest_seeds(results: Results) -> int:
-    return int(results.summary.arm.value_counts().min())
+def _is_shorter_than_published(results: Results) -> bool:
+    study = results.manifest["study"]
+    if study not in published_studies():
+        return False
+    steps = results.summary.groupby("arm").steps.max()
+    whole = published(study).summary.groupby("arm").steps.max()
+    return bool((steps / whole < 1).any())
 
 
 def agreement(results: Results, names: Mapping[str, str]) -> list[str]:

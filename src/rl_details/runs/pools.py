@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import closing, contextmanager
@@ -52,6 +53,9 @@ class LocalPool(Pool):
         self.workers = workers
         self.idle: list[ProcessPoolExecutor] = []
         self.sent: dict[int, tuple[ProcessPoolExecutor, Callable[[], Any], int]] = {}
+        # loky replaces a process that has grown by 300 MB, as one that evaluates a model may, and
+        # warns of a leak. Nothing is wrong: any process can take the next call.
+        warnings.filterwarnings("ignore", "A worker stopped while some jobs", module="joblib")
 
     def size(self) -> int:
         return self.workers
