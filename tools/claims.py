@@ -101,6 +101,7 @@ CLAIMS: list[Claim | EffectClaim] = [
         "sb3_scaled",
         "sb3_unscaled",
     ),
+    Claim("Its whole `VecNormalize`, against no wrapper", "libraries", "sb3_scaled", "sb3_bare"),
     _on_task("Scaling, on Reacher", "reacher", "reward_scaling"),
     _in_sac("Scaling in Stable-Baselines3's SAC, on Reacher", "reacher"),
     _in_sac("The same, on Pendulum", "pendulum"),
