@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rl_details.results import Results
+from rl_details.results.comparisons import INTERIM
 from rl_details.results.published import published
 
 DETAILS = {
@@ -37,7 +38,7 @@ class Finding:
 def findings_by_task(results: Results) -> dict[str, dict[str, Finding]]:
     """Give ``found[detail][task]``, for each task of which ``results`` has all eight cells.
 
-    Beside published runs, Walker2d comes first.
+    Walker2d comes first. Its version 4 stands only beside published runs.
     """
     found: dict[str, dict[str, Finding]] = {detail: {} for detail in DETAILS}
     if results.manifest["profile"] == "published":
@@ -45,7 +46,7 @@ def findings_by_task(results: Results) -> dict[str, dict[str, Finding]]:
             found[detail]["Walker2d-v4"] = _on_walker(detail)
 
     prefixes = pd.Series([arm.partition("_")[0] for arm in results.arms]).value_counts(sort=False)
-    whole = list(prefixes.index[prefixes == CELLS])
+    whole = sorted(prefixes.index[prefixes == CELLS], key=lambda prefix: prefix != "v5")
     for prefix in whole or [prefixes.idxmax()]:  # with none whole, the error names a missing cell
         cells = [f"{prefix}_cell_{number:02}" for number in range(CELLS)]
         task = results.config(cells[0])["env_id"]
@@ -54,6 +55,8 @@ def findings_by_task(results: Results) -> dict[str, dict[str, Finding]]:
         if prefix != "v5" and "task_effects" in results.tables:
             gains = results.tables["task_effects"]
             gains = gains[gains.task == task]
+        if INTERIM in str(gains.note.iloc[0]):
+            task += ", so far"
         for detail in DETAILS:
             found[detail][task] = Finding(runs[detail], gains.set_index("factor").loc[detail])
     return found
