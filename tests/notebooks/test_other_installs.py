@@ -45,8 +45,9 @@ def test_with_only_learn_run_all_passes_and_training_says_what_to_install(name, 
         assert not shown.error
         assert shown.text.count('pip install ".[study]"') == 1
         assert shown.text.strip().endswith(HOW_TO_START)
-        (message,) = live.your_runs("profile = 'quick'").error
-        assert 'pip install ".[study]"' in message
+        for line in ["profile = 'quick'", "changes = {'max_grad_norm': None}"]:
+            (message,) = live.your_runs(line).error
+            assert 'pip install ".[study]"' in message
 
 
 def test_reproduce_trains_on_workers_without_what_windows_lacks(tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import pydantic
 from rl_details.learners.base import Config, Count, NonNegative
 from rl_details.results.comparisons import Comparison
 from rl_details.results.names import known
-from rl_details.runs import parameters
+from rl_details.runs import notebook_parameters, parameters
 from rl_details.runs import seeds as seed_choice
 from rl_details.runs.experiment import Experiment
 from rl_details.studies.plan import PROFILES, Arm, Pair, Size, Study
@@ -25,7 +25,6 @@ OPTIONS: dict[str, Any] = {
 }
 LENGTH = {"total_steps", "stop_after"}  # these may differ between arms, and still be set
 TASK = {"env_id", "env_kwargs", "time_limit", "dataset"}  # these make a task the user's own
-UNSET_IF_NONE = {"env_id", "total_steps", "dataset"}  # the fields that notebooks declare
 
 
 def valid_names(study: Study) -> list[str]:
@@ -44,7 +43,7 @@ def choose(study: Study, /, **given: Any) -> Experiment:
         name: parameters.typed(name, given.pop(name, None), hint) for name, hint in OPTIONS.items()
     }
     seeds = seed_choice.read(given.pop("seeds", None))
-    fields = {name: v for name, v in given.items() if v is not None or name not in UNSET_IF_NONE}
+    fields = notebook_parameters.those_set(given)
 
     chosen = _arms(study, profile, picked, fields)
     if profile == "published" and _changes_a_run(chosen, seeds, fields):

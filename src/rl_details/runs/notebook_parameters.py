@@ -4,13 +4,24 @@ Plain ``papermill -p gamma 0.9`` sets one, and so does a typo. Neither may be ig
 """
 
 import ast
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from IPython import get_ipython
 
 PAPERMILLS = "# Parameters\n"  # how the cell begins that papermill puts under the parameters
 OTHERS = {"profile", "changes", "out"}  # parameters that may not be keywords of `run`
+# For these, None means "not set". For another field, such as `max_grad_norm`, it is a value.
+UNSET_IF_NONE = {
+    *["arms", "seeds", "margin", "failed", "workers", "scheduler", "runs"],
+    *["env_id", "total_steps", "dataset"],
+}
+
+
+def those_set(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the ``parameters`` that a notebook only declares."""
+    unset = {name for name in UNSET_IF_NONE if parameters.get(name) is None}
+    return {name: value for name, value in parameters.items() if name not in unset}
 
 
 def not_passed_on(passed: Collection[str]) -> dict[str, Any]:

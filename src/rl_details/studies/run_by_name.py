@@ -36,7 +36,7 @@ def run(
         injected = notebook_parameters.not_passed_on(passed=parameters)
         parameters = _with_changes(parameters, changes) | injected
         if extras.missing("study"):
-            given = {name: value for name, value in parameters.items() if value is not None}
+            given = notebook_parameters.those_set(parameters)
             if profile != "published" or given.keys() - {"arms", "margin"}:
                 raise RuntimeError(extras.how_to_install("study", "Making runs of your own"))
             return judged_anew(published(study), **given) if given else published(study)
