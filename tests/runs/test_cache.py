@@ -158,6 +158,12 @@ def test_stacks_are_as_large_as_keeps_two_workers_busy(arms, sizes, tmp_path):
     assert [len(stack.seeds) for stack in planned] == sizes
 
 
+def test_the_longest_stack_starts_first_and_is_not_split_if_short_ones_fill_the_gap(tmp_path):
+    short, long = Entry.each(tmp_path, [ppo.Config(total_steps=steps) for steps in [10**5, 10**6]])
+    planned = stacks.plan({short: list(range(100)), long: list(range(9))}, workers=2)
+    assert [(stack.entry, len(stack.seeds)) for stack in planned] == [(long, 9), *[(short, 20)] * 5]
+
+
 def test_a_run_too_large_for_memory_is_refused():
     with pytest.raises(ValueError, match="GB of memory"):
         results([0], replace(TINY, num_envs=10**9))

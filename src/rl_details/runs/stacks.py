@@ -53,7 +53,7 @@ def workers_that_fit(stacks: list[Stack], workers: int) -> int:
 
 
 def plan(missing: dict[Entry, list[int]], workers: int) -> list[Stack]:
-    """Stacks in the order of their configs. One that has a checkpoint goes on as it was."""
+    """Give the stacks, with the longest first. One that has a checkpoint goes on as it was."""
     stacks = []
     for entry, seeds in missing.items():
         for found in entry.checkpoints():
@@ -65,6 +65,8 @@ def plan(missing: dict[Entry, list[int]], workers: int) -> list[Stack]:
         stacks += [Stack(entry, seeds[i::parts]) for i in range(parts)]
     if any(entry.recipe.shared for entry in missing):  # so that no arm has all the early runs
         random.Random(0).shuffle(stacks)
+    else:  # so that short stacks fill the gaps at the end
+        stacks.sort(key=lambda stack: stack.seconds_left, reverse=True)
 
     best = stacks
     for _ in range(2 * workers):  # halving the last large stacks evens out the finish

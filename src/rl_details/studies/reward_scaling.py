@@ -121,13 +121,14 @@ COMPARISONS = [
 ]
 QUESTION = "Scale the rewards?"
 FIRST_RUN = [
-    # Drawn from 60 published runs of each kind, this many show the gain about 19 times in 20.
+    # Drawn from 60 published runs of each kind, this many show the gain nine times in ten.
+    # Their two stacks keep two cores equally busy.
     Pair(
         "hopper_early_per_step",
         "hopper_early_none",
-        Size(10, {"stop_after": 163_840}),
+        Size(8, {"stop_after": 163_840}),
         QUESTION,
-        baseline_seeds=4,
+        baseline_seeds=6,
     ),
     Pair(
         "units_10000_per_step",
