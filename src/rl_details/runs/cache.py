@@ -96,12 +96,14 @@ def _read_if_sound(path: Path) -> tuple[dict[str, Any], State] | None:
 class Entry:
     """Everything cached for one config. If there is a `doubt`, nothing reaches the disk."""
 
-    def __init__(self, root: Path, config: Config, env: environment.Environment) -> None:
+    def __init__(
+        self, root: Path, config: Config, env: environment.Environment, our_code: dict[str, str]
+    ) -> None:
         self.config = config
         self.env_spec = env.spec
         self.inputs = config.inputs()
         self.kind = training_class(config)
-        self.recipe = recipe.of(config, self.kind, env)
+        self.recipe = recipe.of(config, self.kind, env, our_code)
         self.doubt = self.recipe.doubt
         self.resumes = self.recipe.resumes
         self.about = {"config": identity.describe(config), "software": self.recipe.software}
@@ -113,6 +115,7 @@ class Entry:
     @classmethod
     def each(cls, root: Path, configs: list[Config]) -> "list[Entry]":
         """Each environment is made once, and equal configs share an entry, even under a doubt."""
+        our_code = recipe.our_code_now()
         envs = {}
         entries = {}
         names = [(type(config), repr(vars(config))) for config in configs]
@@ -120,7 +123,7 @@ class Entry:
             task = repr((config.env_id, config.env_kwargs))
             if task not in envs:
                 envs[task] = environment.identify(config)
-            entries[name] = cls(root, config, envs[task])
+            entries[name] = cls(root, config, envs[task], our_code)
         return [entries[name] for name in names]
 
     @cached_property

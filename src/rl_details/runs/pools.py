@@ -1,17 +1,20 @@
 """Where work runs: in this process, in local processes, or on a Dask cluster."""
 
 import os
+import signal
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from typing import Any
 
+import psutil
 from joblib.externals.loky import ProcessPoolExecutor
 
-from rl_details.runs import progress, worker
+from rl_details.runs import progress
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 TRIES = 4
@@ -63,7 +66,7 @@ class LocalPool(Pool):
 
     def submit(self, number: int, call: Callable[[], Any], tries: int = 1) -> None:
         if not self.idle:
-            watch = partial(worker.die_with, os.getpid())
+            watch = partial(_die_with, os.getpid())
             self.idle.append(ProcessPoolExecutor(1, initializer=watch, env=ONE_THREAD))
         process = self.idle.pop()
         self.sent[number] = process, call, tries
@@ -93,6 +96,20 @@ class LocalPool(Pool):
             raise RuntimeError(DIED) from error
         progress.say("Lost a worker; going on from the last checkpoint, or else from the start.")
         self.submit(number, call, tries + 1)
+
+
+def _die_with(parent: int) -> None:
+    """End this process once ``parent`` is gone, however it went. Ctrl-C is left to the parent."""
+
+    def watch() -> None:
+        with suppress(psutil.NoSuchProcess):
+            process = psutil.Process(parent)
+            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class DaskPool(Pool):

@@ -7,7 +7,6 @@ And whoever wrote the code, a run is stored under a short sample of what that co
 import pkgutil
 from dataclasses import dataclass
 from importlib import import_module
-from types import ModuleType
 
 from rl_details.core.checks import FloatArray
 from rl_details.envs import authorship
@@ -27,9 +26,11 @@ class Recipe:
     repeats: bool = True  # whether a seed gives the same run each time
 
 
-def of(config: Config, kind: type[Training], env: Environment) -> Recipe:
-    """Find the recipe of ``config``, as trained by ``kind`` on ``env`` in this process."""
-    our_code = authorship.contents(_our_modules())
+def of(config: Config, kind: type[Training], env: Environment, our_code: dict[str, str]) -> Recipe:
+    """Find the recipe of ``config``, as trained by ``kind`` on ``env`` in this process.
+
+    ``our_code`` is what `our_code_now` gave.
+    """
     patches = authorship.users(our_code)
     classes = [*type(config).__mro__, *kind.__mro__]
     users_code = [one.__qualname__ for one in classes if not authorship.is_known(one)] + patches
@@ -71,15 +72,15 @@ def of(config: Config, kind: type[Training], env: Environment) -> Recipe:
     return Recipe(software, numbers, doubt, resumes, shared, repeats)
 
 
-def _our_modules() -> list[ModuleType]:
-    """List the modules that our learners are made of, whether or not they were imported yet."""
+def our_code_now() -> dict[str, str]:
+    """Fingerprint the modules that our learners are made of, even those not imported yet."""
     modules = []
     for name in ["core", "envs", "learners"]:
         package = import_module(f"rl_details.{name}")
         for found in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             if found.name != "rl_details.envs.pong":  # it loads the emulator, and is a task's own
                 modules.append(import_module(found.name))
-    return modules
+    return authorship.contents(modules)
 
 
 def _afresh(what: str, field: str) -> str:

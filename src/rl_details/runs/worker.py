@@ -7,7 +7,6 @@ import importlib
 import math
 import os
 import platform
-import signal
 import threading
 import time
 import warnings
@@ -16,7 +15,6 @@ from dataclasses import dataclass
 
 import gymnasium as gym
 import numpy as np
-import psutil
 from gymnasium.envs.registration import EnvSpec
 
 from rl_details.core.checks import FloatArray
@@ -122,7 +120,7 @@ def refuse_other_recipe(
     expected: Recipe, config: Config, kind: type[Training], brief_sample: FloatArray = sample.NONE
 ) -> None:
     """Raise `ValueError` if this process would not compute what the caller's would."""
-    found = recipe.of(config, kind, environment.identify(config))
+    found = recipe.of(config, kind, environment.identify(config), recipe.our_code_now())
     differences = [
         f"{name} is {found.software.get(name)}, not {wanted}"
         for name, wanted in expected.software.items()
@@ -138,17 +136,3 @@ def refuse_other_recipe(
             f"Install the same code and versions on {platform.node()}. After editing or patching "
             "code, restart the kernel and any cluster's workers, or set workers=1."
         )
-
-
-def die_with(parent: int) -> None:
-    """End this process once ``parent`` is gone, however it went. Ctrl-C is left to the parent."""
-
-    def watch() -> None:
-        with suppress(psutil.NoSuchProcess):
-            process = psutil.Process(parent)
-            while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=watch, daemon=True).start()
