@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib.style
 from fontTools import subset
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont
 from matplotlib.text import Text
@@ -62,10 +63,14 @@ class Sheet(Figure):
 
     def png(self, dpi: int) -> bytes:
         """In 256 colours, which look the same at a third of the size."""
-        drawn, small = io.BytesIO(), io.BytesIO()
+        canvas = FigureCanvasAgg(self)
+        own_dpi = self.dpi
+        self.set_dpi(dpi)
         with self.own_style():
-            self.savefig(drawn, format="png", dpi=dpi, pil_kwargs={"compress_level": 0})
-        image = Image.open(drawn).convert("RGB")
+            pixels, size = canvas.print_to_buffer()  # `savefig` would draw it twice
+        self.set_dpi(own_dpi)
+        image = Image.frombytes("RGBA", size, pixels).convert("RGB")
+        small = io.BytesIO()
         image.quantize(method=Image.Quantize.MAXCOVERAGE).save(small, "png")
         return small.getvalue()
 
