@@ -134,13 +134,3 @@ def test_stop_reads_well_and_keeps_the_progress_of_two_workers(scaling):
     assert not [one for one in children if "LokyProcess" in " ".join(one.cmdline())]
     resumed = scaling.your_runs(long, stop_at="Resuming")
     assert re.search(r"Resuming 1 of them at step [1-9]", resumed.text)
-
-
-def test_the_cells_of_walker_v5_can_be_trained_without_any_other_task(open_notebook):
-    cells = [f"v5_cell_{number:02}" for number in range(8)]
-    with open_notebook("other_tasks") as live:
-        assert not live.first_parts().error
-        shown = live.your_runs(f'profile = "smoke"; arms = {cells}; workers = 1')
-    assert not shown.error
-    assert "<Figure: Your runs: the gains on one scale>" in shown.text
-    assert "<Figure: Your runs on Walker2d-v5: with and without each detail>" in shown.text

@@ -59,11 +59,11 @@ def printed(cell):
 
 def test_the_command_trains_a_study_and_writes_its_report(tmp_path):
     out = tmp_path / "my {results}"
-    options = ["--study", "timeouts", "--profile", "smoke", "--workers", "1", "--out", str(out)]
+    options = ["--study", "off_policy", "--profile", "smoke", "--workers", "1", "--out", str(out)]
     cli.app(["reproduce", *options], standalone_mode=False)
-    assert Results.load(out / "data" / "timeouts").arms == list(STUDIES["timeouts"].arms)
+    assert Results.load(out / "data" / "off_policy").arms == list(STUDIES["off_policy"].arms)
 
-    path = find_notebooks()["timeouts"]
+    path = find_notebooks()["off_policy"]
     assert WIDGET not in (out / path.name).read_text()
     fresh, stored = (nbformat.read(p, as_version=4).cells for p in [out / path.name, path])
     for new, old in zip(fresh, stored, strict=False):
@@ -95,6 +95,14 @@ def test_every_published_figure_is_redrawn_from_fresh_runs(name, tmp_path, monke
         assert results.summary.score.notna().any()
 
 
-def test_every_published_figure_is_a_notebooks():
+def test_the_cells_of_walker_v5_can_be_trained_without_any_other_task(tmp_path, monkeypatch):
+    cells = [f"v5_cell_{number:02}" for number in range(8)]
+    only_v5 = run("other_tasks", "smoke", arms=cells, seeds=1, workers=1)
+    monkeypatch.setattr(studies, "run", lambda *_, **__: only_v5)
+    run_last_part("other_tasks", tmp_path)
+    drawn = {path.name for path in tmp_path.glob("*.png")}
+    assert drawn == {path.name for path in PUBLISHED_FIGURES.glob("other_tasks*.png")}
 
+
+def test_every_published_figure_is_a_notebooks():
     assert all(figure.name.startswith(NAMES) for figure in PUBLISHED_FIGURES.glob("*.png"))

@@ -2,64 +2,14 @@
 
 import os
 import sys
-import time
 import types
-from contextlib import suppress
 
 import gymnasium as gym
-import psutil
 import pytest
 
 from rl_details.learners import running
 from rl_details.runs import execute, worker
-
-# It reports and checkpoints after every update.
-SCRIPT = """
-import signal
-import sys
-from rl_details.learners import ppo
-from rl_details.runs import execute
-from rl_details.runs.tabulate import tabulate
-from rl_details.studies.plan import Study
-
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
-execute.REPORT_SECONDS = execute.CHECKPOINT_SECONDS = 0
-cache, out, workers, scheduler = sys.argv[1:]
-shared = dict(total_steps=20 * 32, rollout_steps=8, minibatches=2, epochs=1, time_limit=12)
-arms = {"a": ppo.Config(**shared), "b": ppo.Config(**shared, bootstrap_timeouts=False)}
-requests = [(config, range(3)) for config in arms.values()]
-where = dict(runs=cache, workers=int(workers), scheduler=scheduler or None)
-runs = execute.find_or_train(requests, **where)
-trained = dict(zip(arms, zip(arms.values(), runs)))
-tabulate(Study("own", {}, [], []), "full", trained, {}).save(out)
-"""
-
-
-class Command:
-    def __init__(self, folder, workers=1, scheduler="", out="out", cache="cache", **options):
-        self.cache, self.out, self.log = folder / cache, folder / out, folder / f"{out}.log"
-        arguments = [self.cache, self.out, str(workers), scheduler]
-        with self.log.open("w") as log:
-            self.process = psutil.Popen(
-                [sys.executable, "-c", SCRIPT, *arguments],
-                stderr=log,
-                start_new_session=True,
-                **options,
-            )
-
-    def wait_for_checkpoints(self, count):
-        """Until it has been seen to write that many more."""
-        seen, start = set(), time.time_ns()
-        while len(seen) < count:
-            assert self.process.poll() is None, self.log.read_text()
-            for path in self.cache.glob("*/checkpoint-*.npz"):
-                with suppress(FileNotFoundError):
-                    seen |= {stamp for stamp in [path.stat().st_mtime_ns] if stamp > start}
-            time.sleep(0.005)
-
-    def tables(self):
-        assert self.process.wait(timeout=600) == 0, self.log.read_text()
-        return [(self.out / f"{name}.csv").read_text() for name in ["summary", "curves"]]
+from tests.runs.training_command import Command
 
 
 @pytest.fixture
@@ -72,7 +22,7 @@ def command(tmp_path):
 
     yield start
     for one in started:
-        if one.process.poll() is None:
+        if one.process.is_alive():
             os.killpg(one.process.pid, 9)
 
 

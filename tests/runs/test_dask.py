@@ -65,7 +65,7 @@ def test_the_only_worker_dies_and_two_commands_share_the_next(cluster, command, 
     second.wait_for_checkpoints(2)
     doomed.kill()
     while "has no workers" not in first.log.read_text():
-        assert first.process.poll() is None
+        assert first.process.is_alive()
         time.sleep(0.1)
     add_worker()
     assert first.tables() == second.tables() == uninterrupted
@@ -77,7 +77,7 @@ def test_a_lost_scheduler_is_named_and_loses_nothing(cluster, command, uninterru
     run = command(scheduler=address)
     run.wait_for_checkpoints(2)
     scheduler.kill()
-    assert run.process.wait(timeout=300) != 0
+    assert not run.succeeds()
     assert f"RuntimeError: Lost the Dask scheduler at {address}" in run.log.read_text()
     again = command()
     assert again.tables() == uninterrupted
@@ -101,7 +101,7 @@ def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
     path.write_text(path.read_text().replace("gamma * lam * ~ended", "gamma * lam"))
     add_worker(PYTHONPATH=str(copy.parent))
     run = command(scheduler=address)
-    assert run.process.wait(timeout=300) != 0
+    assert not run.succeeds()
     assert (
         "Refused a worker that would compute other numbers: its rl-details code"
         in run.log.read_text()

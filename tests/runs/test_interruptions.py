@@ -1,5 +1,4 @@
 import os
-import resource
 import signal
 import time
 
@@ -19,7 +18,7 @@ def alive(processes):
 def test_two_workers_give_the_same_numbers_even_if_one_is_killed(command, uninterrupted):
     run = command(workers=2)
     run.wait_for_checkpoints(4)
-    max(run.process.children(), key=lambda child: child.cpu_times().user).kill()
+    max(run.children(), key=lambda child: child.cpu_times().user).kill()
     assert run.tables() == uninterrupted
     assert "going on from the last checkpoint" in run.log.read_text()
 
@@ -28,13 +27,13 @@ def test_a_run_killed_at_several_points_resumes_to_the_same_numbers(command, uni
     for workers, how, checkpoints in [(2, "kill", 2), (1, "kill", 5), (2, "ctrl-c", 3)]:
         run = command(workers=workers)
         run.wait_for_checkpoints(checkpoints)
-        children = run.process.children(recursive=True)
+        children = run.children()
         assert bool(children) == (workers > 1)
         if how == "kill":
             run.process.kill()
         else:
             os.killpg(run.process.pid, signal.SIGINT)
-        assert run.process.wait(timeout=120) != 0
+        assert not run.succeeds()
         assert not alive(children)
     assert list(run.cache.glob("*/checkpoint-*"))
     assert command().tables() == uninterrupted
@@ -43,8 +42,8 @@ def test_a_run_killed_at_several_points_resumes_to_the_same_numbers(command, uni
 
 def test_a_full_disk_is_reported_and_loses_nothing(command, uninterrupted):
     """Checkpoints grow with their snapshots, so the limit is met partway through."""
-    run = command(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (750_000,) * 2))
-    assert run.process.wait(timeout=600) != 0
+    run = command(largest_file=750_000)
+    assert not run.succeeds()
     assert "Cannot write to the run cache" in run.log.read_text()
     assert [path.name[:10] for path in run.cache.glob("*/*")] == ["checkpoint"]
     assert command().tables() == uninterrupted

@@ -24,7 +24,8 @@ def test_each_generated_table_stands_once():
 def test_the_example_of_ask_your_own_question_runs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     page, names = (ROOT / "docs" / "own-question.md").read_text(encoding="utf-8"), {}
-    exec(re.search(r"```python\n(.*?)```", page, re.S)[1], names)
+    example = re.search(r"```python\n(.*?)```", page, re.S)[1]
+    exec(example.replace("seeds=4", "seeds=4, workers=1"), names)
     answer = names["answer"]
     assert answer.difference.low < answer.difference.difference < answer.difference.high
     assert set(answer.curves.arm) == {"fast", "slow"}

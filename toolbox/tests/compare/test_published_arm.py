@@ -118,7 +118,8 @@ def test_the_manuals_own_detail_is_compared_with_the_published_runs(monkeypatch)
     monkeypatch.setitem(sys.modules, "my_ppo", my_ppo)
     exec(learner, vars(my_ppo))
     names = {}
-    exec(question.replace("300_000", str(EARLY)).replace("seeds=10", "seeds=2, workers=1"), names)
+    shorter = question.replace("300_000", str(EARLY)).replace("stop_after", "epochs=1, stop_after")
+    exec(shorter.replace("seeds=10", "seeds=2, workers=1"), names)
     row = names["answer"].difference
     assert (row.seeds, row.baseline_seeds) == (2, 140)
     assert row.low < row.difference < row.high
