@@ -287,7 +287,7 @@ def _mean_and_band(table: pd.DataFrame) -> pd.DataFrame:
     table = table.where(np.isfinite(table))
     mean = table.mean(axis=1)
     count = table.count(axis=1)
-    half_width = scipy.stats.t.ppf(0.975, count - 1) * table.sem(axis=1)
+    half_width = scipy.special.stdtrit(count - 1, 0.975) * table.sem(axis=1)
     # Where only two of many seeds have a value, their interval would dwarf the panel.
     half_width = half_width.where(count >= min(3, table.shape[1]))
     band = pd.DataFrame({"mean": mean, "low": mean - half_width, "high": mean + half_width})

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib.style
-from fontTools import subset
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -153,6 +152,8 @@ def _wrap(text: Text, inches: float) -> int:
 
 def with_fonts(svg: str) -> str:
     """With the letters that it uses embedded as TrueType, so that it looks the same anywhere."""
+    from fontTools import subset  # here, as it is slow to load and seldom needed
+
     faces = []
     for weight in ["normal", "bold"]:
         options = subset.Options(drop_tables=["FFTM", "MATH", "GSUB", "GPOS"])

@@ -72,4 +72,4 @@ def _chance(fresh: pd.DataFrame, stored: pd.DataFrame) -> float:
     if len(x) < 1 or len(y) < 3:
         return np.nan
     error = y.std() * np.sqrt(1 / len(x) + 1 / len(y)) + 1e-9
-    return float(2 * scipy.stats.t.sf(abs(x.mean() - y.mean()) / error, len(y) - 1))
+    return float(2 * scipy.special.stdtr(len(y) - 1, -abs(x.mean() - y.mean()) / error))
