@@ -8,7 +8,7 @@ import pytest
 from jupyter_client import KernelManager
 
 from rl_details.reproduce import kernel
-from rl_details.reproduce.notebooks import find_notebooks
+from rl_details.results.locations import project_files
 
 
 @dataclass
@@ -23,7 +23,8 @@ class Live:
     """A notebook in one kernel, whose cells can be edited and run again."""
 
     def __init__(self, name, manager, client):
-        cells = nbformat.read(find_notebooks()[name], as_version=4).cells
+        (path,) = project_files().glob(f"notebooks/??_{name}.ipynb")
+        cells = nbformat.read(path, as_version=4).cells
         self.cells = [cell.source for cell in cells if cell.cell_type == "code"]
         self.manager, self.client = manager, client
 

@@ -24,6 +24,10 @@ class WithoutStudy(PathFinder):
             return super().find_spec(name, *arguments)
 sys.meta_path[sys.meta_path.index(PathFinder)] = WithoutStudy
 """
+UNDRAWN = """
+from rl_details.sheet import Sheet
+Sheet.png = lambda *_, **__: b""  # nbval draws them, and it is the slow part
+"""
 # Each Python process reads this as it starts, so it holds in the kernel and in its workers.
 LIKE_WINDOWS = """
 import os, pathlib, signal
@@ -41,7 +45,7 @@ pathlib.Path.read_text = without_proc
 @pytest.mark.parametrize("name", ["timeouts", "recurrent_state"])
 def test_with_only_learn_run_all_passes_and_training_says_what_to_install(name, open_notebook):
     with open_notebook(name) as live:
-        shown = live.run(ONLY_LEARN, *live.cells)
+        shown = live.run(ONLY_LEARN, UNDRAWN, *live.cells)
         assert not shown.error
         assert shown.text.count('pip install ".[study]"') == 1
         assert shown.text.strip().endswith(HOW_TO_START)
