@@ -12,6 +12,7 @@ from rl_details.answers.own_runs import HOW_TO_START
 from rl_details.reproduce import kernel
 from rl_details.reproduce.command import reproduce
 from rl_details.results import Results
+from rl_details.results.locations import project_files
 from tests.notebooks.cells import only_your_runs
 
 ONLY_LEARN = """
@@ -55,7 +56,8 @@ def test_with_only_learn_run_all_passes_and_training_says_what_to_install(name, 
 
 
 def test_reproduce_trains_on_workers_without_what_windows_lacks(tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(LIKE_WINDOWS)
+    quick_start = (project_files() / "tests/data/quick_start/sitecustomize.py").read_text()
+    (tmp_path / "sitecustomize.py").write_text(quick_start + LIKE_WINDOWS)
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
     monkeypatch.setattr(zmq, "has", lambda feature: feature != "ipc")
     monkeypatch.delattr(signal, "SIGHUP")

@@ -99,7 +99,7 @@ def test_a_worker_with_other_code_is_refused(cluster, command, tmp_path):
     copy = shutil.copytree(PACKAGE, tmp_path / "other" / "rl_details")
     path = copy / "core" / "advantages.py"
     path.write_text(path.read_text().replace("gamma * lam * ~ended", "gamma * lam"))
-    add_worker(PYTHONPATH=str(copy.parent))
+    add_worker(PYTHONPATH=f"{copy.parent}{os.pathsep}{os.environ['PYTHONPATH']}")
     run = command(scheduler=address)
     assert not run.succeeds()
     assert (

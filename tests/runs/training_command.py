@@ -17,7 +17,7 @@ from rl_details.studies.plan import Study
 
 # Each command is forked from a process that has imported torch, which takes longer than it trains.
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload([execute.__name__])
+PROCESSES.set_forkserver_preload([__name__, "rl_details.studies.catalog"])
 
 
 def train(cache, out, log, workers, scheduler, largest_file):

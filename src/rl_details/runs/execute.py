@@ -121,7 +121,7 @@ def _claim(entry: Entry, held: ExitStack) -> None:
 
 
 def _train(missing: dict[Entry, list[int]], workers: int, scheduler: str | None) -> None:
-    if not scheduler:
+    if workers > 1 and not scheduler:
         workers = workers_that_fit(plan(missing, workers), workers)
     with closing(open_pool(workers, scheduler)) as pool:
         workers = pool.size()
