@@ -14,7 +14,7 @@ from rl_details.studies.catalog import STUDIES
 from tools import blocks
 
 PUBLISHED = published_studies()
-LAST_WHOLE_STAGE = 24  # raise it as the queue's stages are published
+LAST_WHOLE_STAGE = 25  # raise it as the queue's stages are published
 
 
 @pytest.mark.parametrize("name", PUBLISHED)

@@ -65,6 +65,10 @@ def _on_task(words: str, task: str, factor: str) -> EffectClaim:
     return EffectClaim(words, "other_tasks", f"{task}_cell", factor, "task_effects")
 
 
+def _on_v5(words: str, factor: str) -> EffectClaim:
+    return EffectClaim(words, "other_tasks", "v5_cell", factor, "v5_effects")
+
+
 def _in_sac(words: str, task: str) -> Claim:
     return Claim(words, "libraries", f"sac_{task}_scaled", f"sac_{task}_plain", "curve_mean")
 
@@ -74,6 +78,8 @@ SCALING = Claim(
     "Scaling, on Walker2d", "reward_scaling", "per_step", "none", first_seed=reward_scaling.FRESH
 )
 BOOTSTRAPPING = Claim("Bootstrapping, on Walker2d", "timeouts", "bootstrap", "terminal")
+SCALING_ON_V5 = _on_v5("Scaling, on Walker2d-v5", "reward_scaling")
+BOOTSTRAPPING_ON_V5 = _on_v5("Bootstrapping, on Walker2d-v5", "bootstrap_timeouts")
 CURRENT_REWARD = Claim(
     "Counting the current reward, on Taxi",
     "returns_to_go",
@@ -94,6 +100,7 @@ CLAIMS: list[Claim | EffectClaim] = [
         "like_sb3_scaled",
         "like_sb3_unscaled",
     ),
+    SCALING_ON_V5,
     _on_task("Scaling, on Hopper", "hopper", "reward_scaling"),
     Claim(
         "The same in Stable-Baselines3's PPO, after 300k steps",
@@ -124,6 +131,7 @@ CLAIMS: list[Claim | EffectClaim] = [
         "terminal_1000",
         "eval_1000",
     ),
+    BOOTSTRAPPING_ON_V5,
     _on_task("Bootstrapping, on Reacher after 300k steps", "reacher", "bootstrap_timeouts"),
     Claim("The same, after 1M steps", "timeouts", "reacher_bootstrap", "reacher_terminal"),
     Claim(

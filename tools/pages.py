@@ -22,7 +22,7 @@ GENERATED = re.compile(r"(<!-- generated: (\w+) -->\n).*?(?=<!-- end -->)", re.S
 NOT_RUN = "not run yet"
 
 
-def _means(claim: claims.Claim) -> list[float]:
+def _means(claim: claims.Claim | claims.EffectClaim) -> list[float]:
     return claim.means(published(claim.study))
 
 
@@ -59,6 +59,20 @@ def advice() -> str:
         "Where all episodes have one length, it changes nothing.",
     ]
     return "\n".join(f"- {line}" for line in lines)
+
+
+def on_v5() -> str:
+    """The two findings about PPO, on the robot's newer version."""
+    scaled, unscaled = _means(claims.SCALING_ON_V5)
+    bootstrapped, terminal = _means(claims.BOOTSTRAPPING_ON_V5)
+    return (
+        "The walker above is version 4 of that robot, and its learning rate falls as it trains. "
+        "We trained [version 5](notebooks/11_other_tasks.ipynb#On-Walker2d-v5) with a falling rate "
+        f"and with a constant one. Over all those runs, it earns {bootstrapped:.0f} with "
+        f"bootstrapping and {terminal:.0f} without. It earns {scaled:.0f} with scaling and "
+        f"{unscaled:.0f} without, a gap that could be chance: scaling clearly helped only where "
+        "the rate falls."
+    )
 
 
 def settings() -> str:
@@ -149,7 +163,9 @@ def costs() -> str:
 
 
 Tables = dict[str, Callable[[], str]]
-TABLES: Tables = {write.__name__: write for write in [advice, settings, plan, costs, claims.claims]}
+TABLES: Tables = {
+    write.__name__: write for write in [advice, on_v5, settings, plan, costs, claims.claims]
+}
 
 
 def paths() -> list[Path]:

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from rl_details.results import Results
-from rl_details.results.comparisons import INTERIM
 from rl_details.results.published import published
 
 DETAILS = {
@@ -55,8 +54,6 @@ def findings_by_task(results: Results) -> dict[str, dict[str, Finding]]:
         if prefix != "v5" and "task_effects" in results.tables:
             gains = results.tables["task_effects"]
             gains = gains[gains.task == task]
-        if INTERIM in str(gains.note.iloc[0]):
-            task += ", so far"
         for detail in DETAILS:
             found[detail][task] = Finding(runs[detail], gains.set_index("factor").loc[detail])
     return found

@@ -3,7 +3,6 @@
 from rl_details import plots
 from rl_details.answers import sentences
 from rl_details.results import Results
-from rl_details.results.comparisons import INTERIM
 from rl_details.sheet import Sheet
 
 CELLS = [f"v5_cell_{number:02}" for number in range(8)]
@@ -31,10 +30,7 @@ def walker_v5(results: Results) -> Sheet:
     summary = runs.summary.assign(arm=runs.summary.arm.map(group_of))
     effects = results.tables["v5_effects"].set_index("factor")
 
-    subject = "with and without each detail"
-    if INTERIM in str(effects.note.iloc[0]):
-        subject += " (interim)"
-    title = plots.title(results, subject, CELLS)
+    title = plots.title(results, "with and without each detail", CELLS)
     note = (
         f"{plots.BANDS} {plots.DOTS} Each group has runs with a constant learning rate, and with a "
         "falling one. A gain sets the two groups with that detail against the two without, with "
