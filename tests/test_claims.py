@@ -40,6 +40,17 @@ def test_no_finding_in_the_readme_has_more_than_two_numbers():
         assert 1 <= len(re.findall(r"(?<![\w/])\d+", finding)) <= 2
 
 
+def test_an_interactions_two_gains_are_those_of_its_cells():
+    (claim,) = [claim for claim in claims.CLAIMS if isinstance(claim, claims.InteractionClaim)]
+    published = rd.published(claim.study)
+    gains = {True: 0.0, False: 0.0}
+    for arm in claim.arms():
+        config = published.config(arm)
+        weight = -0.5 if config["reward_scaling"] == "none" else 0.5
+        gains[config["decay_learning_rate"]] += weight * published.scores(arm).mean()
+    assert claim.means(published) == pytest.approx([gains[True], gains[False]])
+
+
 @pytest.mark.parametrize("claim", list(filter(claims.is_stock, claims.CLAIMS)), ids=str)
 def test_a_claim_about_a_library_names_the_arms_that_make_stock_trains(claim):
     published = rd.published(claim.study)

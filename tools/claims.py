@@ -61,6 +61,18 @@ class EffectClaim(NamedTuple):
         return [overall + row.difference / 2, overall - row.difference / 2]
 
 
+class InteractionClaim(EffectClaim):
+    """It rests on how one factor's gain depends on another. Its ``factor`` is "one × other"."""
+
+    def means(self, results: Results) -> list[float]:
+        """The one's gains: at the other's first level, and at its second."""
+        one, _ = self.factor.split(" × ")
+        effects = results.tables[self.table.replace("interactions", "effects")]
+        gain = effects.set_index("factor").difference[one]
+        extra = self.row(results).difference
+        return [gain + extra / 2, gain - extra / 2]
+
+
 def _on_task(words: str, task: str, factor: str) -> EffectClaim:
     return EffectClaim(words, "other_tasks", f"{task}_cell", factor, "task_effects")
 
@@ -101,6 +113,13 @@ CLAIMS: list[Claim | EffectClaim] = [
         "like_sb3_unscaled",
     ),
     SCALING_ON_V5,
+    InteractionClaim(
+        "Its gain there with a falling learning rate, against a constant one",
+        "other_tasks",
+        "v5_cell",
+        "reward_scaling × decay_learning_rate",
+        "v5_interactions",
+    ),
     _on_task("Scaling, on Hopper", "hopper", "reward_scaling"),
     Claim(
         "The same in Stable-Baselines3's PPO, after 300k steps",

@@ -70,8 +70,8 @@ def on_v5() -> str:
         "We trained [version 5](notebooks/11_other_tasks.ipynb#On-Walker2d-v5) with a falling rate "
         f"and with a constant one. Over all those runs, it earns {bootstrapped:.0f} with "
         f"bootstrapping and {terminal:.0f} without. It earns {scaled:.0f} with scaling and "
-        f"{unscaled:.0f} without, a gap that could be chance: scaling clearly helped only where "
-        "the rate falls."
+        f"{unscaled:.0f} without, a gap that could be chance. Scaling gained more where the rate "
+        "falls, and little or nothing where it does not."
     )
 
 
