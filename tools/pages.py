@@ -71,7 +71,7 @@ def on_v5() -> str:
         f"and with a constant one. Over all those runs, it earns {bootstrapped:.0f} with "
         f"bootstrapping and {terminal:.0f} without. It earns {scaled:.0f} with scaling and "
         f"{unscaled:.0f} without, a gap that could be chance. Scaling gained more where the rate "
-        "falls, and little or nothing where it does not."
+        "falls, and was not seen to help where it does not."
     )
 
 
